@@ -1,0 +1,19 @@
+//!
+//! This crate knows no algorithm and no back end.
+
+mod chunks;
+mod collective;
+mod ids;
+pub mod limits;
+mod schedule;
+mod step;
+pub mod text;
+pub mod topology;
+pub mod units;
+
+pub use chunks::{ChunkSet, Run, chunk_start};
+pub use collective::{Blocks, Collective, DType, Kind, Op, Order, Sizes};
+pub use ids::{Buffer, Place, Rank};
+pub use schedule::{Band, FORMAT_VERSION, ReadError, Schedule};
+pub use step::{Instruction, Step};
+pub use topology::Topology;

@@ -1,0 +1,135 @@
+//! The machine: its ranks, links and routes.
+//!
+//! Links are computed from coordinates and never listed, so a million ranks cost no more than their description.
+//! A *site* is what an axis joins: a rank on the axes of `chip`, elsewhere a chip, named by its first rank.
+
+mod blueprint;
+mod check;
+mod faults;
+mod graph;
+mod layer;
+mod paths;
+mod router;
+
+use std::ops::Range;
+
+pub use blueprint::{Axis, Blueprint, Edge, Fault, Scope, Wiring};
+pub use check::{Flaw, Part};
+pub use layer::Layer;
+pub use paths::{Leg, Route};
+use rangemap::RangeSet;
+pub use router::Router;
+
+use crate::Rank;
+
+/// One direction of one link or port. Ids are below [`Topology::link_ids`], with gaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Link(pub u64);
+
+/// A blueprint that has been checked and laid out.
+#[derive(Clone, Debug)]
+pub struct Topology {
+    name: String,
+    faults: Vec<Fault>,
+    layers: Vec<Layer>,
+    /// The ranks in one chip, node, pod and cluster.
+    widths: [u32; 4],
+    absent: RangeSet<u32>,
+}
+
+impl PartialEq for Topology {
+    fn eq(&self, other: &Topology) -> bool {
+        self.blueprint() == other.blueprint()
+    }
+}
+
+impl Topology {
+    pub fn new(blueprint: Blueprint) -> Result<Topology, Vec<Flaw>> {
+        let flaws = check::check(&blueprint);
+        if !flaws.is_empty() {
+            return Err(flaws);
+        }
+        let Blueprint { name, axes, faults } = blueprint;
+        let width = |scope| axes.iter().filter(|axis| axis.scope <= scope).map(|axis| axis.size).product();
+        let widths = [Scope::Chip, Scope::Node, Scope::Pod, Scope::Cluster].map(width);
+        let mut layers = vec![];
+        for axis in axes {
+            layers.push(Layer::new(axis, &layers, widths));
+        }
+        let mut topology = Topology { name, faults, layers, widths, absent: RangeSet::new() };
+        faults::apply(&mut topology)?;
+        Ok(topology)
+    }
+
+    pub fn blueprint(&self) -> Blueprint {
+        let axes = self.layers.iter().map(|layer| layer.axis.clone()).collect();
+        Blueprint { name: self.name.clone(), axes, faults: self.faults.clone() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn faults(&self) -> &[Fault] {
+        &self.faults
+    }
+
+    /// One for each axis, inside out.
+    pub fn layers(&self) -> &[Layer] {
+        &self.layers
+    }
+
+    pub fn ranks(&self) -> u32 {
+        self.width(Scope::Cluster)
+    }
+
+    /// The ranks in one chip, node, pod or cluster.
+    pub fn width(&self, scope: Scope) -> u32 {
+        self.widths[scope as usize]
+    }
+
+    /// The number of the chip, node or pod that holds `rank`.
+    pub fn home(&self, scope: Scope, rank: Rank) -> u32 {
+        rank.0 / self.width(scope)
+    }
+
+    /// The innermost scope that holds both ranks.
+    pub fn common_scope(&self, a: Rank, b: Rank) -> Scope {
+        let holds_both = |&scope: &Scope| {
+            let width = self.width(scope);
+            a.0.abs_diff(b.0) < width && a.0 / width == b.0 / width
+        };
+        [Scope::Chip, Scope::Node, Scope::Pod].into_iter().find(holds_both).unwrap_or(Scope::Cluster)
+    }
+
+    /// The first rank of `rank`'s chip.
+    pub fn chip(&self, rank: Rank) -> Rank {
+        match self.width(Scope::Chip) {
+            1 => rank,
+            width => Rank(rank.0 - rank.0 % width),
+        }
+    }
+
+    pub fn is_absent(&self, rank: Rank) -> bool {
+        self.absent.contains(&rank.0)
+    }
+
+    pub fn present(&self) -> Vec<Rank> {
+        self.absent.gaps(&(0..self.ranks())).flatten().map(Rank).collect()
+    }
+
+    pub fn link_ids(&self) -> u64 {
+        self.layers.last().map_or(0, |layer| layer.links.end)
+    }
+
+    /// The index of the axis that `link` belongs to.
+    pub fn axis_of(&self, link: Link) -> usize {
+        self.layers.partition_point(|layer| layer.links.end <= link.0)
+    }
+
+    /// The axes that can carry a transfer which stays within `scope`. The axes of `chip` carry no other.
+    fn axes_within(&self, scope: Scope) -> Range<usize> {
+        let end = |scope| self.layers.partition_point(|layer| layer.axis.scope <= scope);
+        if scope == Scope::Chip { 0..end(scope) } else { end(Scope::Chip)..end(scope) }
+    }
+}
