@@ -45,6 +45,18 @@ impl Run {
         self.length * self.repeats
     }
 
+    /// One past the end of the range that holds `chunk`, if one does.
+    pub fn range_end(self, chunk: u64) -> Option<u64> {
+        let offset = chunk.checked_sub(self.start)?;
+        let last = self.repeats.checked_sub(1)?;
+        let first = if last == 0 { 0 } else { offset.checked_div(self.stride)?.min(last) * self.stride };
+        (offset - first < self.length).then(|| (self.start + first).saturating_add(self.length))
+    }
+
+    pub fn contains(self, chunk: u64) -> bool {
+        self.range_end(chunk).is_some()
+    }
+
     /// One past the last chunk; `None` if the run is empty or overflows.
     pub fn end(self) -> Option<u64> {
         let last_start = self.stride.checked_mul(self.repeats.checked_sub(1)?)?.checked_add(self.start)?;
@@ -52,7 +64,7 @@ impl Run {
     }
 
     /// The one run that equals `self` and the later run `next` together, if there is one.
-    fn join(self, next: Run) -> Option<Run> {
+    pub(crate) fn join(self, next: Run) -> Option<Run> {
         let gap = next.start - self.start;
         let alike = (self.stride, self.repeats) == (next.stride, next.repeats);
         if alike && gap == self.length {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray};
 
-use crate::{Band, Rank, units::Bytes};
+use crate::{Band, Rank, Run, units::Bytes};
 
 /// Declares an enum whose variants are spelled the same in source, listings and JSON.
 macro_rules! spelled {
@@ -133,6 +133,12 @@ impl Collective {
         self.bands.partition_point(|band| band.max_bytes.is_some_and(|max| max < size))
     }
 
+    /// The sizes that a band serves, for people.
+    pub fn band_sizes(&self, band: usize) -> String {
+        let above = band.checked_sub(1).and_then(|before| self.bands[before].max_bytes);
+        describe_band(above, self.bands[band].max_bytes)
+    }
+
     /// The blocks in `in` of the member at position `g` of `p`.
     pub fn input_blocks(&self, p: usize, g: usize) -> Blocks {
         match self.kind {
@@ -187,6 +193,16 @@ impl Collective {
     }
 }
 
+/// For people, the sizes above `above` and up to `max`.
+pub fn describe_band(above: Option<Bytes>, max: Option<Bytes>) -> String {
+    match (above, max) {
+        (None, None) => "any size".into(),
+        (None, Some(max)) => format!("up to {max}"),
+        (Some(above), None) => format!("over {above}"),
+        (Some(above), Some(max)) => format!("over {above}, up to {max}"),
+    }
+}
+
 /// The blocks of one buffer, in the order in which it holds them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blocks {
@@ -215,7 +231,10 @@ impl Blocks {
     }
 
     /// The chunks of these blocks, at `c` to a block.
-    pub fn chunks(self, c: u64) -> crate::Run {
-        crate::Run::strided(self.first * c, c, self.stride * c, self.count)
+    pub fn chunks(self, c: u64) -> Run {
+        if self.count == 0 {
+            return Run { start: 0, length: c, stride: 0, repeats: 0 };
+        }
+        Run::strided(self.first * c, c, self.stride * c, self.count)
     }
 }

@@ -1,10 +1,14 @@
+//! Internal to kanga, with no stable API: topologies, schedules, their two file forms, and the prover.
 //!
 //! This crate knows no algorithm and no back end.
 
 mod chunks;
 mod collective;
 mod ids;
+pub mod json;
 pub mod limits;
+pub mod listing;
+pub mod prove;
 mod schedule;
 mod step;
 pub mod text;
@@ -12,8 +16,9 @@ pub mod topology;
 pub mod units;
 
 pub use chunks::{ChunkSet, Run, chunk_start};
-pub use collective::{Blocks, Collective, DType, Kind, Op, Order, Sizes};
+pub use collective::{Blocks, Collective, DType, Kind, Op, Order, Sizes, describe_band};
 pub use ids::{Buffer, Place, Rank};
+pub use prove::{Proved, prove};
 pub use schedule::{Band, FORMAT_VERSION, ReadError, Schedule};
 pub use step::{Instruction, Step};
 pub use topology::Topology;

@@ -1,6 +1,10 @@
 //! A whole schedule, as a file holds it.
 
-use crate::{Collective, Step, Topology, units::Bytes};
+use crate::{
+    Collective, Step, Topology, json, listing, text,
+    topology::Blueprint,
+    units::{Bytes, counted},
+};
 
 /// Of both the JSON file and the listing.
 pub const FORMAT_VERSION: u64 = 1;
@@ -31,6 +35,8 @@ pub enum ReadError {
     NotASchedule,
     #[error("the schedule has format version {0}, and this kanga reads version {FORMAT_VERSION}: upgrade kanga")]
     NewerVersion(u64),
+    #[error("the schedule does not say which format version it has: it needs version {FORMAT_VERSION}")]
+    NoVersion,
     #[error("the schedule requires {0:?}, which this kanga does not have: upgrade kanga")]
     Requires(String),
     #[error("the file is cut short: it ends in line {line}, before the schedule does")]
@@ -41,7 +47,50 @@ pub enum ReadError {
     Topology(String),
 }
 
+impl ReadError {
+    /// `message` may quote any amount of the file.
+    pub(crate) fn malformed(line: usize, column: Option<usize>, message: &str) -> ReadError {
+        let printable = message.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c });
+        ReadError::Malformed { line, column, message: printable.take(300).collect() }
+    }
+}
+
+pub(crate) fn check_version(version: Option<u64>) -> Result<(), ReadError> {
+    match version {
+        Some(FORMAT_VERSION) => Ok(()),
+        None | Some(0) => Err(ReadError::NoVersion),
+        Some(newer) => Err(ReadError::NewerVersion(newer)),
+    }
+}
+
+pub(crate) fn lay_out(blueprint: Blueprint) -> Result<Topology, ReadError> {
+    Topology::new(blueprint).map_err(|flaws| ReadError::Topology(flaws[0].to_string()))
+}
+
+impl Schedule {
+    /// Whether `text` sets out to be a schedule, in either form, and so is not source.
+    pub fn is_schedule(text: &str) -> bool {
+        json::is_json(text) || listing::is_listing(text)
+    }
+
+    /// Reads either form, in any encoding that [`text::decode`] knows. The result is not proved.
+    pub fn read(bytes: &[u8]) -> Result<Schedule, ReadError> {
+        let text = text::decode(bytes);
+        if json::is_json(&text) { json::parse(&text) } else { listing::parse(&text) }
+    }
+}
+
 impl Band {
+    /// One line for people: `ring, 8 chunks, 14 steps, 112 instructions`.
+    pub fn summary(&self) -> String {
+        let (chunks, steps) = (counted(self.chunks, "chunk"), counted(self.steps.len() as u64, "step"));
+        format!(
+            "{}, {chunks}, {steps}, {}",
+            text::word(&self.algorithm),
+            counted(self.instruction_count(), "instruction")
+        )
+    }
+
     pub fn instruction_count(&self) -> u64 {
         self.steps.iter().map(|step| step.len() as u64).sum()
     }

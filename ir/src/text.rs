@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+use crate::Buffer;
+
 /// Decodes UTF-8, UTF-16 or Windows-1252, with or without a byte order mark. Every line end becomes `\n`.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess_encoding(bytes), 0));
@@ -32,6 +34,21 @@ pub fn word(name: &str) -> Cow<'_, str> {
         _ => c.to_string(),
     };
     format!("\"{}\"", name.chars().map(escape).collect::<String>()).into()
+}
+
+pub(crate) fn push_number(line: &mut Vec<u8>, number: u64) {
+    line.extend(itoa::Buffer::new().format(number).as_bytes());
+}
+
+pub(crate) fn push_buffer(line: &mut Vec<u8>, buffer: Buffer) {
+    match buffer.temp_number() {
+        Some(number) => {
+            line.push(b't');
+            push_number(line, number.into());
+        }
+        None if buffer == Buffer::IN => line.extend(b"in"),
+        None => line.extend(b"out"),
+    }
 }
 
 #[cfg(test)]
