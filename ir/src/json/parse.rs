@@ -19,8 +19,8 @@ use crate::{
 pub fn parse(text: &str) -> Result<Schedule, ReadError> {
     // A newer file may differ in any way, so its header is judged before anything else is blamed.
     let file: File = serde_json::from_str(text).map_err(|error| match serde_json::from_str::<Header>(text) {
-        Ok(header) => header.check().err().unwrap_or_else(|| malformed(&error)),
-        Err(error) => malformed(&error),
+        Ok(header) => header.check().err().unwrap_or_else(|| malformed(&error, text)),
+        Err(error) => malformed(&error, text),
     })?;
     Header { format: file.format, version: file.version, requires: file.requires }.check()?;
     let blueprint = file.topology.and_then(|it| Some(Blueprint { name: it.name, axes: it.axes?, faults: it.faults }));
@@ -28,9 +28,10 @@ pub fn parse(text: &str) -> Result<Schedule, ReadError> {
     Ok(Schedule { ranks: file.ranks, topology: blueprint.map(lay_out).transpose()?, collectives })
 }
 
-fn malformed(error: &serde_json::Error) -> ReadError {
+fn malformed(error: &serde_json::Error, text: &str) -> ReadError {
     let (line, column) = (error.line(), error.column());
-    if error.is_eof() {
+    // A number that is cut after its point counts as wrong, not as unfinished.
+    if error.is_eof() || (error.is_syntax() && text.ends_with('.')) {
         return ReadError::Truncated { line };
     }
     let message = error.to_string();

@@ -1,6 +1,7 @@
 //! An axis whose links are listed, and the passages through its switches.
 
 use itertools::Itertools;
+use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
 use super::{Edge, Layer, Leg, Route, paths};
@@ -25,6 +26,8 @@ pub(super) struct Graph {
     successors: FxHashMap<u32, Vec<u32>>,
     predecessors: FxHashMap<u32, Vec<u32>>,
     vertices: u32,
+    /// For a coordinate, names the switches that it can pass through both ways.
+    fabrics: FxHashMap<u32, u32>,
 }
 
 impl Graph {
@@ -41,7 +44,15 @@ impl Graph {
             successors.entry(arc.from).or_default().push(arc.to);
             predecessors.entry(arc.to).or_default().push(arc.from);
         }
-        Graph { size, arcs, between, successors, predecessors, vertices: size + switches as u32 }
+        let (vertices, fabrics) = (size + switches as u32, FxHashMap::default());
+        let mut graph = Graph { size, arcs, between, successors, predecessors, vertices, fabrics };
+        let mut joined = UnionFind::<u32>::new(switches);
+        for (a, b) in graph.two_way_pairs().filter(|&(a, _)| a >= size) {
+            joined.union(a - size, b - size);
+        }
+        let ports = graph.two_way_pairs().filter(|&(a, b)| a < size && b >= size);
+        graph.fabrics = ports.map(|(coordinate, switch)| (coordinate, joined.find(switch - size))).collect();
+        graph
     }
 
     pub fn arc_count(&self) -> u64 {
@@ -59,6 +70,10 @@ impl Graph {
     /// The pairs of vertices that have arcs both ways.
     pub fn two_way_pairs(&self) -> impl Iterator<Item = (u32, u32)> {
         self.arcs.iter().map(|arc| (arc.from, arc.to)).filter(|&(a, b)| a < b && self.between.contains_key(&(b, a)))
+    }
+
+    pub fn are_switched_together(&self, coordinates: impl Iterator<Item = u32>) -> bool {
+        matches!(coordinates.map(|coordinate| self.fabrics.get(&coordinate)).all_equal_value(), Ok(Some(_)))
     }
 
     pub fn has_one_way_arcs(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
@@ -155,6 +156,16 @@ impl Layer {
         if self.factors.is_empty() { 1.0 } else { self.factors[self.port(site) as usize] }
     }
 
+    /// The fraction of bandwidth that the slowest link has left.
+    pub fn least_factor(&self) -> f64 {
+        self.factors.iter().copied().fold(1.0, f64::min)
+    }
+
+    /// The ranks to a site.
+    pub fn unit(&self) -> u32 {
+        self.unit
+    }
+
     pub(super) fn site_count(&self) -> u32 {
         self.sites
     }
@@ -176,6 +187,17 @@ impl Layer {
             Wiring::Line => apart,
             _ => apart.min(1),
         }
+    }
+
+    /// Whether the sites of `ranks` are plainly all one hop apart on this axis or, for a spine, below it.
+    pub fn joins_all(&self, ranks: &[Rank]) -> bool {
+        let sites = || ranks.iter().map(|&rank| self.site(rank));
+        let is_complete = match (&self.axis.wiring, self.graph()) {
+            (_, Some(graph)) => graph.are_switched_together(sites().map(|site| self.coordinate(site))),
+            (Wiring::Full, _) => self.down.is_empty(),
+            (wiring, _) => wiring.is_switched(),
+        };
+        is_complete && sites().map(|site| self.instance(site)).all_equal()
     }
 
     /// The one hop on this axis between two different sites, if there is one.

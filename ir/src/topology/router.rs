@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, cell::Cell};
 
+use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
@@ -41,18 +42,43 @@ impl<'a> Router<'a> {
         }
         let (scope, from, to) = self.sites(from, to);
         let widest = if scope == Scope::Chip { scope } else { Scope::Cluster };
-        if self.layers(widest).iter().rev().any(|layer| layer.hop(from, to).is_some()) {
+        if self.layers(widest).iter().rev().any(|layer| layer.joins_all(&[from, to]) || layer.hop(from, to).is_some()) {
             return true;
         }
         if !self.may_be_forwarded(widest, from, to) {
             return false;
         }
-        let layers = self.layers(widest);
-        let ranks = self.topology.ranks();
-        let regions =
-            self.regions[usize::from(scope != Scope::Chip)].get_or_insert_with(|| Regions::new(layers, ranks));
+        let regions = self.regions(widest);
         regions.labels[from.0 as usize] == regions.labels[to.0 as usize]
             || (regions.has_one_way_links && self.route(from, to).is_some())
+    }
+
+    /// Two of `ranks`, which are in rising order, that have no route from the first to the second.
+    pub fn unrouted_pair(&mut self, ranks: &[Rank]) -> Option<(Rank, Rank)> {
+        let topology = self.topology;
+        let chips = || ranks.chunk_by(|&a, &b| topology.chip(a) == topology.chip(b));
+        let firsts: Vec<Rank> = chips().map(|chip| chip[0]).collect();
+        let on_a_chip = chips().find_map(|chip| self.unrouted_within(Scope::Chip, chip));
+        on_a_chip.or_else(|| self.unrouted_within(Scope::Cluster, &firsts))
+    }
+
+    fn unrouted_within(&mut self, scope: Scope, ranks: &[Rank]) -> Option<(Rank, Rank)> {
+        let layers = self.layers(scope);
+        if ranks.len() < 2 || layers.iter().any(|layer| layer.joins_all(ranks)) {
+            return None;
+        }
+        if layers.iter().any(|layer| layer.axis.routed) {
+            let labels = &self.regions(scope).labels;
+            if ranks.iter().map(|&rank| labels[layers[0].site(rank).0 as usize]).all_equal() {
+                return None;
+            }
+        }
+        ranks.iter().copied().cartesian_product(ranks.iter().copied()).find(|&(from, to)| !self.reaches(from, to))
+    }
+
+    fn regions(&mut self, scope: Scope) -> &Regions {
+        let (layers, ranks) = (self.layers(scope), self.topology.ranks());
+        self.regions[usize::from(scope != Scope::Chip)].get_or_insert_with(|| Regions::new(layers, ranks))
     }
 
     /// The route between two different ranks.
