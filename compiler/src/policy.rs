@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kanga_ir::units::Bytes;
-use strum::{Display, EnumString, VariantArray};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::Algorithm;
 
@@ -46,7 +46,7 @@ pub enum Level {
     Inter,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Limit {
     MeshMax,

@@ -170,7 +170,8 @@ impl Layer {
         self.sites
     }
 
-    pub(super) fn is_down(&self, a: Rank, b: Rank) -> bool {
+    /// Whether a fault cuts the link between two sites.
+    pub fn is_down(&self, a: Rank, b: Rank) -> bool {
         !self.down.is_empty() && self.down.contains(&(a.min(b), a.max(b)))
     }
 
