@@ -84,6 +84,11 @@ impl Scanner<'_> {
             '−' => self.mend(at..end, "", "this is a typographic minus", "no figure can be negative"),
             '…' => self.mend(at..end, "..", "this is a typographic ellipsis", "write a range with `..`"),
             '.' if after.starts_with("..") => self.mend(at..at + 3, "..", "unexpected `...`", "a range has two dots"),
+            '\u{1b}' if after.starts_with('[') => {
+                let length = after[1..].find(|c: char| !c.is_ascii_digit() && c != ';').unwrap_or(after.len() - 1) + 1;
+                let length = length + usize::from(after[length..].starts_with(|c: char| c.is_ascii_alphabetic()));
+                self.mend(at..end + length, "", "this is a terminal's colour code", "save the text without colours")
+            }
             // Pasted text brings zero-width spaces and byte order marks.
             _ if c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}') => self.replace(at..end, ""),
             _ => end,

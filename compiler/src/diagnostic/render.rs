@@ -14,7 +14,8 @@ const LONGEST_MESSAGE: usize = 4000;
 
 pub(super) fn render(diagnostic: &Diagnostic, sources: &Sources, color: bool) -> String {
     let level = if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-    let mut group = Group::with_title(level.primary_title(tidy(&diagnostic.message)));
+    let mut groups = vec![];
+    let mut group = Group::with_title(level.clone().primary_title(tidy(&diagnostic.message)));
 
     let own_label = diagnostic.labels.iter().filter(|(span, _)| *span == diagnostic.span).map(|(_, text)| text);
     let own = (diagnostic.span, AnnotationKind::Primary, own_label.format("; ").to_string());
@@ -33,7 +34,10 @@ pub(super) fn render(diagnostic: &Diagnostic, sources: &Sources, color: bool) ->
         group = match (text.is_empty(), is_cut) {
             (true, _) => group.element(origin),
             // The snippet would count its column from the cut.
-            (_, true) => group.element(origin).element(snippet),
+            (_, true) => {
+                groups.push(group.element(origin));
+                Group::with_level(level.clone()).element(snippet)
+            }
             _ => group.element(snippet.path(name)),
         };
     }
@@ -41,8 +45,9 @@ pub(super) fn render(diagnostic: &Diagnostic, sources: &Sources, color: bool) ->
         .footers
         .iter()
         .map(|(footer, text)| if *footer == Footer::Help { Level::HELP } else { Level::NOTE }.message(tidy(text)));
+    groups.push(group.elements(footers));
     let renderer = if color { Renderer::styled() } else { Renderer::plain() };
-    renderer.term_width(usize::from(u16::MAX)).render(&[group.elements(footers)])
+    renderer.term_width(usize::from(u16::MAX)).render(&groups)
 }
 
 /// The line on which a span starts, or of a long line the part around that start.

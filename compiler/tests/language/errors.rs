@@ -13,6 +13,7 @@ fn one_mistake_in_a_topology_is_one_error() {
         ("topology box", "topology 8x", "starts with a digit"),
         ("topology box", "My machine\ntopology box", "test.kanga:1:1"),
         ("topology box", "/* a ( note */ topology box", "`/*` does not start a comment"),
+        ("topology box", "\u{1b}[1;32mtopology box", "colour code"),
         ("box {", "box: {", "unexpected `:`"),
         ("node ", "nodes", "did you mean `node`?"),
         ("node ", "cluster", "`cluster` is written twice"),
@@ -100,7 +101,7 @@ fn every_refused_sample_gives_places() {
 #[test]
 fn output_is_short_and_safe_whatever_the_source() {
     let long_line = format!("{}collective c = reduce(op = {})", " ".repeat(100_000), "x".repeat(100_000));
-    assert_errors(read(format!("{BOX}{long_line}")), &["test.kanga:5:100028"]);
+    assert_errors(read(format!("{BOX}{long_line}")), &["test.kanga:5:100028\n"]);
     let many = BOX.to_owned() + &"collective c = reduce(op = x) # \u{1b}[2J\u{9b}\u{202e}\n".repeat(1000);
     for text in [format!("{BOX}{long_line}"), many, "$ a = 1 ".repeat(10_000)] {
         let shown = read(text).unwrap_err().to_string();

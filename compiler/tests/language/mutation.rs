@@ -7,7 +7,7 @@ use kanga_compiler::{Overrides, elaborate};
 
 use crate::{BOX, samples, source};
 
-const PIECES: &str = "( ) [ ] { } () [] {} , = .. ... -- -> - . # \" \"\" ' “ ” // /* */ ; : – … \n \t \u{a0} \u{301} 漢 µs \0 \
+const PIECES: &str = "( ) [ ] { } () [] {} , = .. ... -- -> - . # \" \"\" ' “ ” // /* */ ; : – … \n \t \u{a0} \u{1b}[ 漢 µs \0 \
                       0 1 -1 1e999 1e-999 4294967296 0.5 use switch graph(2) spine(2) over gpu GB/s intra.tree x=";
 
 fn mutate(rng: &mut Rng, mut text: Vec<u8>, pieces: &[&str]) -> Vec<u8> {
