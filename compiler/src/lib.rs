@@ -1,13 +1,32 @@
 //! Internal to kanga, with no stable API: from source to schedules, with the reasons and the price.
+//!
+//! [`elaborate`] reads a source. [`compile`] builds and proves its schedules, and [`explain`] says why they are so.
 
 mod algorithm;
+mod bands;
+mod bound;
+mod cascade;
+mod cliff;
+mod compile;
+mod compose;
+mod cycles;
 mod diagnostic;
 mod elaborate;
+mod explain;
+pub mod figures;
+mod gate;
+mod machine;
+mod plan;
 mod policy;
 mod request;
+mod select;
+mod time;
 
-pub use algorithm::{Algorithm, Metaring, Pattern};
+pub use algorithm::{Algorithm, Id, Metaring, Pattern};
+pub use compile::{Compiled, compile};
 pub use diagnostic::{Diagnostic, Diagnostics, Sources, Span, nearest};
 pub use elaborate::elaborate;
+pub use explain::{BandReport, Explanation, explain};
 pub use policy::{Level, Limit, Policy, Rdh, Select};
 pub use request::{Overrides, Program, Request, Source};
+pub use time::seconds;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kanga_ir::units::Bytes;
+use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::Algorithm;
@@ -39,11 +39,18 @@ pub enum Rdh {
 }
 
 /// Whether a group or a stage lies inside one node or crosses nodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, VariantArray, Serialize)]
 #[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
 pub enum Level {
     Intra,
     Inter,
+}
+
+impl Level {
+    pub fn place(self) -> &'static str {
+        if self == Level::Intra { "inside nodes" } else { "across nodes" }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, IntoStaticStr, VariantArray)]
@@ -76,10 +83,6 @@ impl Policy {
             Limit::TreeMax => None,
         };
         self.limits.get(&limit).copied().or(default)
-    }
-
-    pub fn size_limit(&self, limit: Limit) -> Option<Bytes> {
-        self.limit(limit).map(Bytes)
     }
 
     pub fn switch(&self, algorithm: Algorithm, level: Level) -> Option<bool> {

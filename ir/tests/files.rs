@@ -92,7 +92,9 @@ fn a_file_cut_anywhere_is_called_cut() {
 #[test]
 fn edits_are_refused_with_their_cause() {
     let two_rails = LISTING
-.replace("ports=1", "ports=2").replace("spine size=2 bandwidth=0B/s", "line size=2 bandwidth=1B/s").replace(" oversubscription=1.5", "");
+        .replace("ports=1", "ports=2")
+        .replace("spine size=2 bandwidth=0B/s", "line size=2 bandwidth=1B/s")
+        .replace(" oversubscription=1.5", "");
     let cases = [
         (LISTING, "version=1 ranks=8", "version=2 shape=new", "format version 2"),
         (LISTING, "ranks=8", "ranks=9", "its topology has 8"),

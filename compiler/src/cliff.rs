@@ -1,0 +1,86 @@
+//! Finds where the cascade, which never looks at cost, is far from the best, and the setting that would mend it.
+
+use kanga_ir::units::Bytes;
+use strum::VariantArray;
+
+use crate::{
+    Algorithm, Level, Limit, Policy, Select,
+    bands::PlannedBand,
+    bound::Bound,
+    gate::Refusal,
+    plan::{Planner, Recipe},
+    select::{cheapest, select},
+};
+
+const STEEP: f64 = 1.5;
+/// A gentler setting is named if it comes this near to the best.
+const NEAR: f64 = 1.1;
+
+pub struct Cliff {
+    pub size: Bytes,
+    pub chosen: Algorithm,
+    pub seconds: f64,
+    pub better: Recipe,
+    pub better_seconds: f64,
+    /// As it is written in source.
+    pub setting: String,
+    /// Why `hier` is out, where a group that is almost regular would have had it.
+    pub lost_hier: Option<Refusal>,
+}
+
+impl Cliff {
+    pub fn ratio(&self) -> f64 {
+        self.seconds / self.better_seconds
+    }
+}
+
+/// The steepest in `band`.
+pub fn find(planner: &mut Planner, band: &PlannedBand, bound: &Bound, max_sources: u64) -> Option<Cliff> {
+    let policy = &planner.request.policy;
+    if policy.algorithm.is_some() || policy.select == Select::Cost {
+        return None;
+    }
+    let cliffs = band.sizes.iter().filter_map(|&size| {
+        let seconds = band.choice.seconds(size);
+        if seconds < STEEP * bound.seconds(size) || seconds == 0.0 {
+            return None;
+        }
+        let priced = |(setting, policy): (String, Policy)| {
+            let recipe = select(planner, &policy, size, max_sources).ok()?;
+            cheapest(planner, &[recipe], size, max_sources)
+                .filter(|better| STEEP * better.1 <= seconds)
+                .map(|it| (setting, it))
+        };
+        let better = settings(policy, size).into_iter().filter_map(priced);
+        let (setting, (better, better_seconds)) =
+            better.reduce(|best, next| if NEAR * next.1.1 < best.1.1 { next } else { best })?;
+        let is_irregular = |refusal: &Refusal| matches!(refusal, Refusal::UnequalNodes(..) | Refusal::UnequalPositions);
+        let lost_hier = planner.verdicts(policy, size)[Algorithm::Hier].clone().err().filter(is_irregular);
+        Some(Cliff { size, chosen: band.choice.plan.algorithm, seconds, better, better_seconds, setting, lost_hier })
+    });
+    steepest(cliffs)
+}
+
+pub fn steepest(cliffs: impl Iterator<Item = Cliff>) -> Option<Cliff> {
+    cliffs.reduce(|worst, next| if next.ratio() > worst.ratio() * (1.0 + 1e-6) { next } else { worst })
+}
+
+/// Changes to `policy`, the gentlest first. None turns on what the user has disabled.
+fn settings(policy: &Policy, size: Bytes) -> Vec<(String, Policy)> {
+    let mut settings = vec![];
+    for algorithm in [Algorithm::Tree, Algorithm::BinomialTree, Algorithm::SingleCycleRing] {
+        let mut changed = policy.clone();
+        for &level in Level::VARIANTS {
+            changed.switches.entry((algorithm, level)).or_insert(true);
+        }
+        settings.push((format!("enable = [{algorithm}]"), changed));
+    }
+    for limit in [Limit::RdhMax, Limit::MeshMax, Limit::SingleStepMax, Limit::TreeMax] {
+        let mut changed = policy.clone();
+        changed.limits.insert(limit, size.0);
+        settings.push((format!("{limit} = {size}"), changed));
+    }
+    let by_name = |&it: &Algorithm| (format!("algorithm = {it}"), Policy { algorithm: Some(it), ..policy.clone() });
+    settings.extend(Algorithm::VARIANTS.iter().map(by_name));
+    settings
+}

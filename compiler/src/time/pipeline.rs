@@ -1,0 +1,127 @@
+//! The time of stages that follow each other, when cut into slices that overlap.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+};
+
+use itertools::Itertools;
+use kanga_ir::topology::Link;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::{Line, Profile};
+
+pub struct Pipeline {
+    stages: Vec<Rc<Profile>>,
+    /// How many steps after one slice the next starts.
+    pub stagger: usize,
+    /// For each kind of link, its first step and its seconds per byte from then on.
+    loads: OnceCell<Vec<(usize, Vec<f64>)>>,
+    lines: RefCell<FxHashMap<usize, Line>>,
+}
+
+impl Pipeline {
+    pub fn new(stages: Vec<Rc<Profile>>, stagger: usize) -> Pipeline {
+        Pipeline { stages, stagger, loads: OnceCell::new(), lines: RefCell::default() }
+    }
+
+    pub fn steps(&self, slices: usize) -> usize {
+        self.stages.iter().map(|stage| stage.latencies.len()).sum::<usize>() + (slices - 1) * self.stagger
+    }
+
+    pub fn seconds(&self, slices: usize, bytes: f64) -> f64 {
+        self.lines.borrow_mut().entry(slices).or_insert_with(|| self.line(slices)).seconds(bytes)
+    }
+
+    /// The fewest slices that come within 2% of the best time of up to `most`.
+    pub fn fewest_slices(&self, most: usize, bytes: f64) -> usize {
+        // The time falls and then rises with the slices, so doubling brackets the best and thirds close in on it.
+        let time = |slices: usize| self.seconds(slices, bytes);
+        let mut best = 1;
+        for slices in (1..).map(|power| most.min(1 << power)).take_while_inclusive(|&slices| slices < most) {
+            if time(slices) < time(best) {
+                best = slices;
+            } else if slices > 2 * best {
+                break;
+            }
+        }
+        let (mut low, mut high) = (best / 2 + 1, most.min(2 * best));
+        while high > low + 2 {
+            let third = (high - low) / 3;
+            if time(low + third) <= time(high - third) { high -= third } else { low += third }
+        }
+        let mut enough = (low..=high).fold(best, |best, slices| if time(slices) < time(best) { slices } else { best });
+        let (goal, mut too_few) = (1.02 * time(enough), 0);
+        while enough - too_few > 1 {
+            let middle = too_few.midpoint(enough);
+            if time(middle) <= goal { enough = middle } else { too_few = middle }
+        }
+        enough
+    }
+
+    /// The link that is busy for longest, and its seconds per byte.
+    pub fn busiest_link(&self) -> Option<(Link, f64)> {
+        let busy = |link| (link, self.stages.iter().map(|stage| stage.busy(link)).sum::<f64>());
+        let links = || self.stages.iter().flat_map(|stage| stage.links.keys().copied().map(busy));
+        let most = links().map(|link| link.1).reduce(f64::max)?;
+        links().filter(|link| link.1 >= most * (1.0 - 1e-6)).min_by_key(|link| link.0)
+    }
+
+    fn line(&self, slices: usize) -> Line {
+        if slices == 1 {
+            let sum = |term: fn(Line) -> f64| self.stages.iter().map(|stage| term(stage.line)).sum();
+            return Line { latency: sum(|line| line.latency), per_byte: sum(|line| line.per_byte) };
+        }
+        let latencies = self.stages.iter().flat_map(|stage| &stage.latencies).copied().collect_vec();
+        let mut longest = vec![0.0; self.steps(slices)];
+        for &latency in latencies.iter().unique_by(|latency| latency.to_bits()) {
+            let occurs = latencies.iter().map(|&other| f64::from(other == latency)).collect_vec();
+            raise(
+                &mut longest,
+                self.overlaid(&occurs, slices).into_iter().map(|count| if count > 0.0 { latency } else { 0.0 }),
+            );
+        }
+        let mut busiest = vec![0.0; self.steps(slices)];
+        for (first, loads) in self.loads.get_or_init(|| self.distinct_loads()) {
+            raise(&mut busiest[*first..], self.overlaid(loads, slices));
+        }
+        Line { latency: longest.iter().sum(), per_byte: busiest.iter().sum::<f64>() / slices as f64 }
+    }
+
+    /// For each step, the sum of one slice's `values` over the slices that are under way.
+    fn overlaid(&self, values: &[f64], slices: usize) -> Vec<f64> {
+        let mut sums = vec![0.0; values.len() + (slices - 1) * self.stagger];
+        let back =
+            |list: &[f64], step: usize, by: usize| *step.checked_sub(by).and_then(|it| list.get(it)).unwrap_or(&0.0);
+        for step in 0..sums.len() {
+            sums[step] =
+                back(&sums, step, self.stagger) + back(values, step, 0) - back(values, step, slices * self.stagger);
+        }
+        sums
+    }
+
+    fn distinct_loads(&self) -> Vec<(usize, Vec<f64>)> {
+        type Uses = SmallVec<[Option<usize>; 3]>;
+        let uses = |link| self.stages.iter().map(|stage| stage.links.get(link).copied()).collect::<Uses>();
+        let loads = |uses: Uses| {
+            let (mut start, mut history) = (0, vec![]);
+            for (stage, last) in self.stages.iter().zip(uses) {
+                history.extend(
+                    last.into_iter().flat_map(|last| stage.history(last)).map(|(step, load)| (start + step, load)),
+                );
+                start += stage.latencies.len();
+            }
+            let (first, last) = history.iter().map(|&(step, _)| step).minmax().into_option().unwrap_or_default();
+            let mut loads = vec![0.0; last - first + 1];
+            history.into_iter().for_each(|(step, load)| loads[step - first] = load);
+            (first, loads)
+        };
+        let distinct: FxHashSet<Uses> = self.stages.iter().flat_map(|stage| stage.links.keys()).map(uses).collect();
+        distinct.into_iter().map(loads).collect()
+    }
+}
+
+fn raise(maxima: &mut [f64], values: impl IntoIterator<Item = f64>) {
+    maxima.iter_mut().zip(values).for_each(|(most, value)| *most = most.max(value));
+}

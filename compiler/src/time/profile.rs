@@ -1,0 +1,140 @@
+//! What a sketch of one slice does to the links, step by step.
+
+use itertools::Itertools;
+use kanga_ir::{
+    Rank, Step,
+    topology::{Link, Router},
+};
+use rustc_hash::FxHashMap;
+
+use super::{Line, ledger::Ledger};
+use crate::compose::{Sample, relay::Relay};
+
+/// Links on routes of several hops, and relays, that one profile may follow before it takes samples.
+const BUDGET: usize = 4_000_000;
+
+/// Figures in bytes and seconds are for a size of one byte.
+#[derive(Default)]
+pub struct Profile {
+    pub line: Line,
+    /// Of each step.
+    pub latencies: Vec<f64>,
+    /// For each link in use, the last of its `uses`. Links with the same history share it.
+    pub links: FxHashMap<Link, usize>,
+    uses: Vec<Use>,
+    /// By the rank that sends the most.
+    pub sent: f64,
+    pub instructions: f64,
+    pub sources: f64,
+    pub has_relays: bool,
+    pub is_estimate: bool,
+}
+
+/// A link is busy for `seconds` in each of `repeats` steps, `period` apart.
+struct Use {
+    before: Option<usize>,
+    first: usize,
+    period: usize,
+    repeats: usize,
+    seconds: f64,
+    /// With all uses before it.
+    total: f64,
+}
+
+impl Profile {
+    /// `relays` are the groups to relay within, unless all pairs are known to have routes. `share` gives the part of the
+    /// size that one chunk is at a rank.
+    pub fn new(
+        router: &mut Router,
+        samples: Vec<Sample>,
+        relays: Option<&[Vec<Rank>]>,
+        members: usize,
+        share: &dyn Fn(Rank) -> f64,
+    ) -> Profile {
+        let mut profile = Profile::default();
+        let mut relay = relays.map(|groups| Relay::new(groups, samples.iter().map(|sample| &sample.step)));
+        let budget = (BUDGET / samples.len().max(1)).max(BUDGET / 100);
+        let (mut sent, mut sent_evenly) = (FxHashMap::<Rank, f64>::default(), 0.0);
+        for Sample { mut step, repeats, mut weight } in samples {
+            let (relayed, ledgers) = loop {
+                let budget = if transfers(&step) > 1 { budget } else { usize::MAX };
+                let mut attempt = || {
+                    let relayed = match &mut relay {
+                        Some(relay) => relay.apply(router, &step, budget).ok()?,
+                        None => None,
+                    };
+                    let steps = relayed.as_deref().unwrap_or(std::slice::from_ref(&step));
+                    let ledgers: Option<Vec<Ledger>> =
+                        steps.iter().map(|step| Ledger::new(router, step, share, budget)).collect();
+                    Some((relayed, ledgers?))
+                };
+                match attempt() {
+                    Some(done) => break done,
+                    None => (step, weight) = thinned(&step, weight),
+                }
+            };
+            let steps = relayed.as_deref().unwrap_or(std::slice::from_ref(&step));
+            let times = repeats as f64 * weight;
+            profile.instructions += times * steps.iter().map(Step::len).sum::<usize>() as f64;
+            profile.sources += times * steps.iter().map(Step::source_count).sum::<usize>() as f64;
+            profile.has_relays |= steps.len() > 1;
+            profile.is_estimate |= weight > 1.0;
+
+            let (first, period) = (profile.latencies.len(), ledgers.len());
+            profile.latencies.extend(ledgers.iter().map(|ledger| ledger.latency).cycle().take(period * repeats));
+            for (offset, mut ledger) in ledgers.into_iter().enumerate() {
+                if weight > 1.0 {
+                    ledger.spread(router.topology(), weight, members);
+                    sent_evenly += times * ledger.sent.values().sum::<f64>() / members as f64;
+                } else {
+                    ledger.sent.iter().for_each(|(&rank, bytes)| *sent.entry(rank).or_default() += times * bytes);
+                }
+                profile.record(&ledger, first + offset, period, repeats);
+            }
+        }
+        profile.sent = sent_evenly + sent.into_values().fold(0.0, f64::max);
+        profile
+    }
+
+    fn record(&mut self, ledger: &Ledger, first: usize, period: usize, repeats: usize) {
+        self.line.latency += repeats as f64 * ledger.latency;
+        self.line.per_byte += repeats as f64 * ledger.busy.values().copied().fold(0.0, f64::max);
+        let mut known = FxHashMap::default();
+        // Inserting one table's keys into a smaller one, in their order, would crowd it.
+        self.links.reserve(ledger.busy.len().saturating_sub(self.links.len()));
+        for (&link, &seconds) in &ledger.busy {
+            let before = self.links.get(&link).copied();
+            // Sums that differ only in their rounding count as equal.
+            let last = *known.entry((before, (seconds as f32).to_bits())).or_insert_with(|| {
+                let total = before.map_or(0.0, |before| self.uses[before].total) + repeats as f64 * seconds;
+                self.uses.push(Use { before, first, period, repeats, seconds, total });
+                self.uses.len() - 1
+            });
+            self.links.insert(link, last);
+        }
+    }
+
+    /// The steps in which a link with this last use is busy, and for how long.
+    pub fn history(&self, last: usize) -> impl Iterator<Item = (usize, f64)> {
+        let uses = std::iter::successors(Some(&self.uses[last]), |it| it.before.map(|before| &self.uses[before]));
+        uses.flat_map(|it| (0..it.repeats).map(|turn| (it.first + turn * it.period, it.seconds)))
+    }
+
+    pub fn busy(&self, link: Link) -> f64 {
+        self.links.get(&link).map_or(0.0, |&last| self.uses[last].total)
+    }
+}
+
+fn transfers(step: &Step) -> usize {
+    step.iter().map(|instruction| instruction.remote_sources().count()).sum()
+}
+
+/// Some of a step's transfers, and how many each then stands for.
+fn thinned(step: &Step, weight: f64) -> (Step, f64) {
+    let all = step.iter().flat_map(|it| it.remote_sources().map(move |source| (it, source)).collect_vec());
+    let mut some = Step::default();
+    // A prime, so as not to fall in step with the axes.
+    all.step_by(13).for_each(|(it, source)| some.push(it.chunks, it.to, [source]));
+    let weight = weight * transfers(step) as f64 / some.len() as f64;
+    (some, weight)
+}
