@@ -1,0 +1,34 @@
+//! Internal to kanga: turns a proved schedule into one [`Program`] per rank.
+//!
+//! A [`Plan`] reads one band once and settles all that ranks must agree on: which values are live and which slot
+//! holds each. [`Plan::lower`] then costs only that rank's share. This crate knows no algorithm and no back end.
+
+mod aliasing;
+mod pieces;
+mod plan;
+mod program;
+#[cfg(feature = "sample")]
+pub mod sample;
+mod values;
+
+use kanga_ir::units::grouped;
+
+pub use aliasing::Aliasing;
+pub use pieces::Pieces;
+pub use plan::Plan;
+pub use program::{Fold, Operand, Program, Slot, Wait};
+
+/// The operands in the programs of one group for one band. Each costs up to 200 bytes while it is lowered.
+pub const MAX_OPERANDS: u64 = 20_000_000;
+
+/// A band whose programs would pass [`MAX_OPERANDS`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the schedule is too large to run: the programs of its group would have {} operands or more, and the limit is {}; \
+     use fewer ranks, slices or channels",
+    grouped(*operands),
+    grouped(MAX_OPERANDS)
+)]
+pub struct TooLarge {
+    pub operands: u64,
+}
