@@ -1,0 +1,138 @@
+//! all_to_all_v. A rank that relays a block is not told its length, so the schedule runs twice: first with every
+//! piece carrying the length of its block, then with the data.
+#![allow(unsafe_code)]
+
+use kanga_ir::{DType, Kind, Op, units::Bytes};
+use kanga_lower::{Fold, Pieces};
+
+use super::{Executor, Routine, walk::Layout};
+use crate::{
+    Error,
+    kernel::Kernel,
+    transport::{FINISHED, Transport},
+};
+
+/// Tables for one call, made once.
+#[derive(Default)]
+pub(super) struct Lengths {
+    /// For each fold, the elements in its block.
+    of_folds: Vec<usize>,
+    /// For each peer, the elements that it sends here.
+    announced: Vec<usize>,
+    /// Where each block starts in `in`, and in `out`.
+    starts: [Vec<usize>; 2],
+}
+
+/// Ranks have different sizes, so all take the band that has no limit.
+const ANY_SIZE: Bytes = Bytes(u64::MAX);
+
+impl Lengths {
+    pub fn new(routine: &Routine) -> Lengths {
+        if routine.seat.kind != Kind::AllToAllV {
+            return Lengths::default();
+        }
+        let folds = routine.bands.iter().map(|band| band.programs.get(false).folds.len()).max().unwrap_or(0);
+        let per_peer = || vec![0; routine.seat.size];
+        Lengths { of_folds: vec![0; folds], announced: per_peer(), starts: [per_peer(), per_peer()] }
+    }
+}
+
+impl<T: Transport> Executor<T> {
+    /// The counts are in elements, one for each member.
+    pub fn run_v(
+        &mut self,
+        dtype: DType,
+        (input, send_counts): (&[u8], &[usize]),
+        (output, receive_counts): (&mut [u8], &[usize]),
+    ) -> Result<(), Error> {
+        let (seat, element_bytes) = (self.routine.seat, dtype.bytes());
+        seat.check_counts(["input", "list of send counts"], input.len() / element_bytes, send_counts)?;
+        seat.check_counts(["output", "list of receive counts"], output.len() / element_bytes, receive_counts)?;
+        let signature = self.signature(dtype, Op::Sum, None);
+        let band = &*self.routine.band_for(ANY_SIZE);
+        let (program, copy) = (band.programs.get(false), Kernel::new(DType::U8, Op::Sum));
+        let Lengths { of_folds, announced, starts } = &mut self.lengths;
+
+        self.walker.transport.begin(signature);
+        let mut layout = Announcement { send_counts, announced: announced.as_mut_ptr(), of_folds };
+        // SAFETY: every rank takes this band and this one pass. Both lists have a length for each block.
+        unsafe { self.walker.walk(program, band.tiling.passes(size_of::<usize>()), copy, &mut layout)? };
+        self.walker.transport.end()?;
+        if let Some(sender) = (0..seat.size).find(|&sender| announced[sender] != receive_counts[sender]) {
+            let (sent, expected) = (announced[sender], receive_counts[sender]);
+            return Err(Error::CountsDiffer { sender, sent, receiver: seat.position, expected });
+        }
+
+        let counts = [send_counts, receive_counts];
+        for (starts, counts) in starts.iter_mut().zip(counts) {
+            (1..seat.size).for_each(|block| starts[block] = starts[block - 1] + counts[block - 1]);
+        }
+        let (buffers, pieces) = ((input.as_ptr(), output.as_mut_ptr()), &*band.pieces);
+        let mut layout = UnequalBlocks { buffers, element_bytes, counts, starts, of_folds, pieces };
+        let longest = program.folds.iter().enumerate().map(|(index, fold)| layout.length(index, fold)).max();
+        self.walker.transport.begin(signature);
+        // SAFETY: every rank takes this band and whole tiles. The counts add up to the buffers, which lie apart, and
+        // a fold that touches one was announced the count of that block.
+        unsafe { self.walker.walk(program, band.tiling.whole_passes(longest.unwrap_or(0)), copy, &mut layout)? };
+        // A peer with longer blocks has more passes, and this rank has no part in them.
+        self.walker.transport.signal(FINISHED);
+        self.walker.transport.end()
+    }
+}
+
+struct Announcement<'a> {
+    send_counts: &'a [usize],
+    announced: *mut usize,
+    of_folds: &'a mut [usize],
+}
+
+impl Layout for Announcement<'_> {
+    fn length(&self, _index: usize, _fold: &Fold) -> usize {
+        size_of::<usize>()
+    }
+
+    fn input(&self, block: u32, _piece: u32) -> *const u8 {
+        (&raw const self.send_counts[block as usize]).cast()
+    }
+
+    fn output(&self, block: u32, _piece: u32) -> *mut u8 {
+        self.announced.wrapping_add(block as usize).cast()
+    }
+
+    unsafe fn observe(&mut self, index: usize, operand: *const u8) {
+        // SAFETY: the operand can be read for `length` bytes.
+        self.of_folds[index] = unsafe { operand.cast::<usize>().read_unaligned() };
+    }
+}
+
+/// Each pair is for `in`, then `out`.
+struct UnequalBlocks<'a> {
+    buffers: (*const u8, *mut u8),
+    counts: [&'a [usize]; 2],
+    starts: &'a [Vec<usize>; 2],
+    element_bytes: usize,
+    of_folds: &'a [usize],
+    pieces: &'a Pieces,
+}
+
+impl UnequalBlocks<'_> {
+    fn offset(&self, buffer: usize, block: u32, piece: u32) -> usize {
+        let (start, count) = (self.starts[buffer][block as usize], self.counts[buffer][block as usize]);
+        (start + self.pieces.elements(piece, count as u64).start as usize) * self.element_bytes
+    }
+}
+
+impl Layout for UnequalBlocks<'_> {
+    fn length(&self, index: usize, fold: &Fold) -> usize {
+        let elements = self.pieces.elements(fold.piece, self.of_folds[index] as u64);
+        (elements.end - elements.start) as usize * self.element_bytes
+    }
+
+    fn input(&self, block: u32, piece: u32) -> *const u8 {
+        self.buffers.0.wrapping_add(self.offset(0, block, piece))
+    }
+
+    fn output(&self, block: u32, piece: u32) -> *mut u8 {
+        self.buffers.1.wrapping_add(self.offset(1, block, piece))
+    }
+}

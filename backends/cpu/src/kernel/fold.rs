@@ -1,0 +1,116 @@
+//! The loop of every kernel. It takes a batch of elements through all sources in registers, then stores it.
+#![allow(unsafe_code)]
+
+use std::ptr;
+
+use super::{
+    Kernel, Source, Work,
+    lanes::{Lane, Wide, each},
+};
+
+impl Kernel {
+    /// # Safety
+    /// There is a source. Each source can be read, and each destination written, for `work.bytes`, and no
+    /// other thread writes to any or reads a destination. The output may be exactly a source; nothing else overlaps
+    /// a destination.
+    #[inline]
+    pub unsafe fn run(self, work: &Work) {
+        match work.sources {
+            [only] if !self.has_maps => {
+                for to in [work.slot, work.output].into_iter().flatten().filter(|&to| !ptr::eq(to, only.start)) {
+                    // SAFETY: the caller vouches for both ranges, and they are not the same one.
+                    unsafe { ptr::copy_nonoverlapping(only.start, to, work.bytes) }
+                }
+            }
+            // SAFETY: the caller vouches for the memory, and a kernel comes from a level that this machine has.
+            _ => unsafe { (self.fold)(work) },
+        }
+    }
+}
+
+pub(super) trait Operator {
+    const HAS_MAPS: bool = false;
+
+    fn apply<W: Wide>(a: W, b: W) -> W;
+}
+
+macro_rules! operators {
+    ($($operator:ident = $method:ident $(, maps: $has_maps:literal)?;)*) => {$(
+        pub(super) struct $operator;
+
+        impl Operator for $operator {
+            $(const HAS_MAPS: bool = $has_maps;)?
+
+            #[inline(always)]
+            fn apply<W: Wide>(a: W, b: W) -> W {
+                a.$method(b)
+            }
+        }
+    )*};
+}
+
+operators! {
+    Sum = sum;
+    Prod = product;
+    Min = least;
+    Max = greatest;
+    Avg = sum, maps: true;
+}
+
+/// # Safety
+/// As for [`Kernel::run`], with elements of type `T`.
+#[inline(always)]
+pub(super) unsafe fn all<T: Lane, O: Operator>(work: &Work) {
+    // SAFETY: passed on. Each call goes on from where the last one stopped.
+    unsafe {
+        let done = match const { size_of::<T::Wide>() } {
+            1 | 2 => batches::<T, O, 64>(work, 0),
+            4 => batches::<T, O, 32>(work, 0),
+            _ => batches::<T, O, 16>(work, 0),
+        };
+        batches::<T, O, 1>(work, done);
+    }
+}
+
+/// Folds whole batches of `N` from element `at` on, and returns where the rest begins.
+#[inline(always)]
+unsafe fn batches<T: Lane, O: Operator, const N: usize>(work: &Work, mut at: usize) -> usize {
+    let Work { sources, slot, output, bytes, ranks } = *work;
+    let length = bytes / size_of::<T>();
+    let [first, others @ ..] = sources else { return length };
+    while length - at >= N {
+        // SAFETY: the batch lies within `length`.
+        let mut total = unsafe { load::<T, O, N>(first, at, ranks) };
+        for source in others {
+            // SAFETY: as above.
+            let next = unsafe { load::<T, O, N>(source, at, ranks) };
+            for lane in 0..N {
+                total[lane] = O::apply(total[lane], next[lane]);
+            }
+        }
+        let total = round::<T, N>(total);
+        if let Some(slot) = slot {
+            // SAFETY: as above.
+            unsafe { slot.cast::<T>().add(at).cast::<[T; N]>().write_unaligned(total) }
+        }
+        if let Some(output) = output {
+            let total = if O::HAS_MAPS { round(each(T::widen_all(total), |x| x.divide(ranks))) } else { total };
+            // SAFETY: as above. If the output is a source, this batch of it has been read.
+            unsafe { output.cast::<T>().add(at).cast::<[T; N]>().write_unaligned(total) }
+        }
+        at += N;
+    }
+    at
+}
+
+#[inline(always)]
+unsafe fn load<T: Lane, O: Operator, const N: usize>(source: &Source, at: usize, ranks: u32) -> [T::Wide; N] {
+    // SAFETY: the caller vouches for `N` elements from `at`, and any bits are a valid lane.
+    let wide = T::widen_all(unsafe { source.start.cast::<T>().add(at).cast::<[T; N]>().read_unaligned() });
+    if O::HAS_MAPS && source.is_input { T::widen_all(round::<T, N>(each(wide, |x| x.scale(ranks)))) } else { wide }
+}
+
+#[inline(always)]
+fn round<T: Lane, const N: usize>(wide: [T::Wide; N]) -> [T; N] {
+    T::narrow_all(each(wide, Wide::canonical))
+}

@@ -1,0 +1,49 @@
+//! Folds over memory, compiled once for each instruction set and chosen at run time.
+
+mod fold;
+mod lanes;
+mod level;
+#[cfg(test)]
+mod tests;
+
+use kanga_ir::{DType, Op};
+
+use level::Level;
+
+/// The instruction set that folds use on this machine: `AVX-512`, `AVX2`, `NEON` or `portable`.
+pub fn simd_level() -> &'static str {
+    Level::best().name()
+}
+
+/// One operand of a fold.
+#[derive(Clone, Copy)]
+pub(crate) struct Source {
+    pub start: *const u8,
+    /// Whether it comes straight from `in`, so that an average still has to scale it.
+    pub is_input: bool,
+}
+
+/// One fold over `bytes` of whole elements. Nothing needs to be aligned.
+pub(crate) struct Work<'a> {
+    pub sources: &'a [Source],
+    pub slot: Option<*mut u8>,
+    /// Gets the same as `slot`, but for an average, which divides it.
+    pub output: Option<*mut u8>,
+    pub bytes: usize,
+    /// How many ranks an average is over.
+    pub ranks: u32,
+}
+
+/// The fold of one type and operator.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel {
+    fold: unsafe fn(&Work),
+    /// Whether a single source is more than a copy.
+    has_maps: bool,
+}
+
+impl Kernel {
+    pub fn new(dtype: DType, op: Op) -> Kernel {
+        Level::best().kernel(dtype, op)
+    }
+}

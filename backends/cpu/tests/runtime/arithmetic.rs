@@ -1,0 +1,78 @@
+//! Results that are known by hand, from the interpreter and from threads alike.
+
+use kanga_cpu::{Element, bf16, f16, interpret};
+use kanga_ir::{Collective, Op};
+use kanga_lower::sample::{self, exchange, ring};
+
+use crate::on_threads;
+
+/// Each rank's `inputs` are repeated, so that they meet both the vector loop and its tail.
+#[track_caller]
+fn check<T: Element>(collective: Collective, op: Op, inputs: &[&[T]], expected: &[T]) {
+    let proved = sample::proved(Collective { dtype: T::DTYPE, op, ..collective });
+    for repeats in [1, 333] {
+        let inputs: Vec<Vec<T>> = inputs.iter().map(|input| input.repeat(repeats)).collect();
+        let on_cpu = on_threads(&proved, |mut communicator| {
+            let mut buffer = inputs[communicator.position()].clone();
+            communicator.run_in_place(&mut buffer).map(|()| buffer).unwrap()
+        });
+        for output in on_cpu.iter().chain(&interpret(&proved, 0, 0, &inputs).unwrap()) {
+            let bytes = bytemuck::cast_slice::<T, u8>;
+            assert!(bytes(output) == bytes(&expected.repeat(repeats)), "{output:?} is not {expected:?}");
+        }
+    }
+}
+
+#[test]
+fn a_ring_of_four_sums() {
+    let inputs: [&[i32]; 4] = [&[1, 2, 3, 4], &[10, 20, 30, 40], &[100, 200, 300, 400], &[1000, 2000, 3000, 4000]];
+    check(ring(4, 1), Op::Sum, &inputs, &[1111, 2222, 3333, 4444]);
+}
+
+#[test]
+fn integers_wrap_and_average_toward_zero() {
+    check::<i32>(ring(2, 1), Op::Avg, &[&[-3, 1, 4], &[0, 2, 4]], &[-1, 1, 4]);
+    check::<i16>(ring(2, 1), Op::Sum, &[&[16384], &[16384]], &[-32768]);
+    check::<u8>(exchange(2), Op::Prod, &[&[16, 255], &[17, 255]], &[16, 1]);
+    check::<i8>(exchange(130), Op::Avg, &[&[1][..]; 130], &[0]);
+}
+
+#[test]
+fn a_float_average_scales_first_so_it_does_not_overflow() {
+    check(ring(2, 1), Op::Avg, &[&[bf16::MAX], &[bf16::MAX]], &[bf16::MAX]);
+    check(exchange(2), Op::Avg, &[&[f16::MAX], &[f16::MAX]], &[f16::MAX]);
+    check::<f32>(ring(3, 1), Op::Avg, &[&[1.0], &[2.0], &[6.0]], &[3.0]);
+}
+
+#[test]
+fn half_floats_round_once_per_instruction() {
+    let [large, one, sum] = [256.0, 1.0, 260.0].map(|x| [bf16::from_f32(x)]);
+    check(exchange(5), Op::Sum, &[&large, &one, &one, &one, &one], &sum);
+}
+
+#[test]
+fn sources_fold_left_to_right_at_every_size() {
+    check::<f32>(exchange(4), Op::Sum, &[&[1e8], &[1.0], &[-1e8], &[1.0]], &[1.0]);
+}
+
+#[test]
+fn min_and_max_spread_one_canonical_nan_and_order_the_zeros() {
+    let (odd_nan, nan) = ([f32::from_bits(0xff80_1234)], [f32::from_bits(0x7fc0_0000)]);
+    for (op, zero) in [(Op::Min, -0.0), (Op::Max, 0.0)] {
+        for holder in 0..3 {
+            let but_one = |usual, odd| [0, 1, 2].map(|g| if g == holder { odd } else { usual });
+            let (zero, other_zero): (&[f32], &[f32]) = (&[zero], &[-zero]);
+            for collective in [ring(3, 1), exchange(3)] {
+                check(collective.clone(), op, &but_one(&[1.0][..], &odd_nan), &nan);
+                check(collective, op, &but_one(other_zero, zero), zero);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_copy_keeps_its_bits_and_subnormals_survive() {
+    let odd_nan = [f64::from_bits(0xfff0_0000_0000_0001)];
+    check(exchange(1), Op::Sum, &[&odd_nan], &odd_nan);
+    check(exchange(2), Op::Sum, &[&[f32::from_bits(1)], &[f32::from_bits(2)]], &[f32::from_bits(3)]);
+}
