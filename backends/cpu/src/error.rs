@@ -16,11 +16,17 @@ pub enum Error {
     NoSuch { what: &'static str, index: usize, count: usize },
     #[error(transparent)]
     TooLarge(#[from] kanga_lower::TooLarge),
-    #[error("a group of {} needs a thread for each, and the limit is {}", counted(*ranks as u64, "rank"), grouped(MAX_THREADS as u64))]
+    #[error(
+        "a group of {} needs a thread for each, and the limit is {}",
+        counted(*ranks as u64, "rank"), grouped(MAX_THREADS as u64)
+    )]
     TooManyThreads { ranks: usize },
     #[error("cannot start the thread of position {position}: {cause}")]
     Spawn { position: usize, cause: String },
-    #[error("the run needs about {} of memory, and {} are free: use fewer elements or ranks", mebibytes(*needed), mebibytes(*available))]
+    #[error(
+        "the run needs about {} of memory, and {} are free: use fewer elements or ranks",
+        mebibytes(*needed), mebibytes(*available)
+    )]
     NotEnoughMemory { needed: u64, available: u64 },
     #[error("the system refused {} of memory", mebibytes(*bytes))]
     Allocation { bytes: u64 },
@@ -42,7 +48,10 @@ pub enum Error {
 
     #[error("the ranks disagree: position {} calls {}, but position {} calls {}", first.0, first.1, second.0, second.1)]
     Disagreement { first: (usize, Signature), second: (usize, Signature) },
-    #[error("position {sender} sends {} to position {receiver}, which expects {}", counted(*sent as u64, "element"), grouped(*expected as u64))]
+    #[error(
+        "position {sender} sends {} to position {receiver}, which expects {}",
+        counted(*sent as u64, "element"), grouped(*expected as u64)
+    )]
     CountsDiffer { sender: usize, sent: usize, receiver: usize, expected: usize },
     #[error("position {position} dropped its communicator without making this call")]
     Dropped { position: usize },

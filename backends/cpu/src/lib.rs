@@ -1,7 +1,7 @@
 //! Internal to kanga: runs proved schedules on CPUs.
 //!
 //! [`threads`] gives one [`Communicator`] per rank. Each runs its lowered program through one executor, which
-//! reaches its peers through a transport and does its arithmetic in vectorised kernels. [`interpret`] follows the
+//! reaches its peers through a transport and does its arithmetic in vectorised kernels. [`interpret()`] follows the
 //! schedule itself and is the oracle for all of that; [`trial`] holds the two against each other.
 //! This crate knows no algorithm.
 

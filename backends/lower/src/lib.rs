@@ -9,6 +9,7 @@ mod plan;
 mod program;
 #[cfg(feature = "sample")]
 pub mod sample;
+mod survey;
 mod values;
 
 use kanga_ir::units::grouped;
@@ -18,10 +19,10 @@ pub use pieces::Pieces;
 pub use plan::Plan;
 pub use program::{Fold, Operand, Program, Slot, Wait};
 
-/// The operands in the programs of one group for one band. Each costs up to 200 bytes while it is lowered.
-pub const MAX_OPERANDS: u64 = 20_000_000;
+/// The operands in the programs of one group, over all bands. Each costs up to 200 bytes while it is lowered.
+pub const MAX_OPERANDS: u64 = 30_000_000;
 
-/// A band whose programs would pass [`MAX_OPERANDS`].
+/// A collective whose programs would pass [`MAX_OPERANDS`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "the schedule is too large to run: the programs of its group would have {} operands or more, and the limit is {}; \

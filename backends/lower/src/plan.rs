@@ -3,12 +3,13 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
-use kanga_ir::{Blocks, Proved};
+use kanga_ir::{Band, Blocks, Collective, Proved};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
     Aliasing, Fold, Operand, Pieces, Program, Slot, TooLarge, Wait,
+    survey::{Positions, survey},
     values::{ValueId, Values},
 };
 
@@ -38,12 +39,19 @@ struct Home {
 }
 
 impl Plan {
+    /// One plan for each band of a collective, each made when it is asked for.
+    ///
     /// # Panics
-    /// If the schedule has no such collective, band or group.
-    pub fn new(proved: &Proved, collective: usize, band: usize, group: usize) -> Result<Plan, TooLarge> {
+    /// If the schedule has no such collective or group.
+    pub fn for_bands(proved: &Proved, collective: usize, group: usize) -> Result<impl Iterator<Item = Plan>, TooLarge> {
         let collective = &proved.collectives[collective];
-        let (band, p) = (&collective.bands[band], collective.groups[group].len());
-        let values = Values::new(collective, band, group)?;
+        let positions: Positions = collective.groups[group].iter().copied().zip(0..).collect();
+        let bands = collective.bands.iter().zip(survey(&collective.bands, &positions)?);
+        Ok(bands.map(move |(band, pieces)| Plan::new(collective, band, &positions, pieces)))
+    }
+
+    fn new(collective: &Collective, band: &Band, positions: &Positions, pieces: Pieces) -> Plan {
+        let (values, p) = (Values::new(band, positions, pieces), positions.len());
         let member = |g| {
             let (input, output) = (collective.input_blocks(p, g), collective.output_blocks(p, g));
             Member { input, output, work: vec![], slots: 0 }
@@ -59,7 +67,7 @@ impl Plan {
             member.work.sort_by_cached_key(|&id| (values.all[id].step, needs_peer(id)));
             member.slots = assign_slots(&values, &member.work, &mut homes);
         }
-        Ok(Plan { values, members, homes, steps: band.steps.len() as u32 })
+        Plan { values, members, homes, steps: band.steps.len() as u32 }
     }
 
     /// The program of the member at `position`.

@@ -3,10 +3,13 @@
 use std::{iter, ops::Range};
 
 use cranelift_entity::{PrimaryMap, entity_impl, packed_option::PackedOption};
-use kanga_ir::{Band, Buffer, Collective, Instruction, Rank, Step};
+use kanga_ir::{Band, Buffer, Instruction};
 use rustc_hash::FxHashMap;
 
-use crate::{MAX_OPERANDS, Pieces, TooLarge, Wait};
+use crate::{
+    Pieces, Wait,
+    survey::{Positions, ours, ranges},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ValueId(u32);
@@ -55,24 +58,13 @@ pub(crate) struct Values {
 }
 
 impl Values {
-    pub fn new(collective: &Collective, band: &Band, group: usize) -> Result<Values, TooLarge> {
-        let positions: FxHashMap<Rank, u32> = collective.groups[group].iter().copied().zip(0..).collect();
-        let is_ours = |instruction: &Instruction| positions.contains_key(&instruction.to.rank);
-        let ours = || band.steps.iter().flat_map(Step::iter).filter(is_ours);
-
-        // Every range has a piece at least, so the first check bounds the work of the second.
-        check_size(ours(), |instruction| instruction.range_count())?;
-        let pieces = Pieces::new(band.chunks, ours().flat_map(ranges));
-        check_size(ours(), |instruction| {
-            ranges(instruction).map(|range| pieces.covering(range)).map(|pieces| pieces.end - pieces.start).sum()
-        })?;
-
+    pub fn new(band: &Band, positions: &Positions, pieces: Pieces) -> Values {
         let mut values = Values { pieces, all: PrimaryMap::new(), sources: vec![], remote_reads: PrimaryMap::new() };
         let mut held = vec![Held::default(); positions.len()];
         let mut written = vec![];
         for (step, instructions) in (1..).zip(&band.steps) {
-            for instruction in instructions.iter().filter(is_ours) {
-                values.add(instruction, step, &positions, &mut held, &mut written);
+            for instruction in ours(instructions, positions) {
+                values.add(instruction, step, positions, &mut held, &mut written);
             }
             for (buffer, id) in written.drain(..) {
                 let value = &values.all[id];
@@ -83,7 +75,7 @@ impl Values {
             values.all[id].is_final = buffer == Buffer::OUT;
         }
         values.find_reads();
-        Ok(values)
+        values
     }
 
     pub fn sources(&self, id: ValueId) -> &[ValueId] {
@@ -101,7 +93,7 @@ impl Values {
         &mut self,
         instruction: Instruction,
         step: u32,
-        positions: &FxHashMap<Rank, u32>,
+        positions: &Positions,
         held: &mut [Held],
         written: &mut Vec<(Buffer, ValueId)>,
     ) {
@@ -153,16 +145,3 @@ impl Values {
 
 /// What each piece of one rank's buffers holds.
 type Held = FxHashMap<(Buffer, u64), ValueId>;
-
-fn ranges(instruction: Instruction<'_>) -> impl Iterator<Item = Range<u64>> {
-    instruction.chunks.iter().flat_map(|run| run.ranges())
-}
-
-fn check_size<'a>(
-    instructions: impl Iterator<Item = Instruction<'a>>,
-    pieces: impl Fn(Instruction) -> u64,
-) -> Result<(), TooLarge> {
-    let operands = instructions.map(|instruction| pieces(instruction).saturating_mul(instruction.from.len() as u64));
-    let operands = operands.fold(0, u64::saturating_add);
-    if operands > MAX_OPERANDS { Err(TooLarge { operands }) } else { Ok(()) }
-}

@@ -48,8 +48,7 @@ impl Routine {
         let (root, fingerprint) = (found.root, fingerprint(found, group));
         let routine = |&seat| Routine { seat, root, fingerprint, bands: vec![] };
         let mut routines: Vec<Routine> = seats.iter().map(routine).collect();
-        for (index, band) in found.bands.iter().enumerate() {
-            let plan = Plan::new(proved, collective, index, group)?;
+        for (band, plan) in found.bands.iter().zip(Plan::for_bands(proved, collective, group)?) {
             let programs: Vec<Programs> = seats.iter().map(|seat| Programs::new(&plan, seat)).collect();
             let slots = programs.iter().map(|programs| programs.in_place.slots).max().unwrap_or(0);
             let (tiling, pieces) = (Tiling::new(slots, plan.last_step()), Arc::new(plan.pieces().clone()));

@@ -1,7 +1,7 @@
-//! The loop of every kernel. It takes a batch of elements through all sources in registers, then stores it.
+//! The loop of every kernel. It takes a batch of elements through all sources, then stores it.
 #![allow(unsafe_code)]
 
-use std::ptr;
+use std::{hint, ptr};
 
 use super::{
     Kernel, Source, Work,
@@ -87,6 +87,10 @@ unsafe fn batches<T: Lane, O: Operator, const N: usize>(work: &Work, mut at: usi
             for lane in 0..N {
                 total[lane] = O::apply(total[lane], next[lane]);
             }
+            if T::REORDERS && N > 1 {
+                // Pins the new order, which the compiler would otherwise undo with shuffles at half the speed.
+                hint::black_box(&mut total);
+            }
         }
         let total = round::<T, N>(total);
         if let Some(slot) = slot {
@@ -105,8 +109,11 @@ unsafe fn batches<T: Lane, O: Operator, const N: usize>(work: &Work, mut at: usi
 
 #[inline(always)]
 unsafe fn load<T: Lane, O: Operator, const N: usize>(source: &Source, at: usize, ranks: u32) -> [T::Wide; N] {
+    // A volatile read keeps the compiler from vectorising across the sources, with gathers, and not along them.
+    // SAFETY: it reads through a reference.
+    let start = unsafe { ptr::read_volatile(&source.start) };
     // SAFETY: the caller vouches for `N` elements from `at`, and any bits are a valid lane.
-    let wide = T::widen_all(unsafe { source.start.cast::<T>().add(at).cast::<[T; N]>().read_unaligned() });
+    let wide = T::widen_all(unsafe { start.cast::<T>().add(at).cast::<[T; N]>().read_unaligned() });
     if O::HAS_MAPS && source.is_input { T::widen_all(round::<T, N>(each(wide, |x| x.scale(ranks)))) } else { wide }
 }
 

@@ -5,6 +5,9 @@ pub(super) trait Lane: Copy + Default {
     /// What it is folded in.
     type Wide: Wide;
 
+    /// Whether `widen_all` changes the order of the lanes, and `narrow_all` changes it back.
+    const REORDERS: bool = false;
+
     fn widen(self) -> Self::Wide;
 
     /// Rounds to nearest, ties to even. A NaN must be the canonical one, and stays so.
@@ -68,9 +71,23 @@ macro_rules! wide {
     };
 }
 
-/// The number of ranks may not fit the type, so it is divided in a larger one.
+/// Vector units only divide floats. One with more digits than `$value` truncates to the exact quotient.
+macro_rules! quotient {
+    ($value:expr, $ranks:ident, exact) => {
+        $value / Self::from($ranks)
+    };
+    ($value:expr, $ranks:ident, $float:ident) => {{
+        let quotient = $float::from($value) / $ranks.max(1) as $float;
+        // SAFETY: it is finite and lies between zero and the value, so it fits the value's type.
+        #[allow(unsafe_code)]
+        unsafe {
+            quotient.to_int_unchecked()
+        }
+    }};
+}
+
 macro_rules! integers {
-    ($($integer:ident in $larger:ident),*) => {$(
+    ($($integer:ident in $division:ident),*) => {$(
         wide! { $integer:
             sum(self, other: Self) = self.wrapping_add(other);
             product(self, other: Self) = self.wrapping_mul(other);
@@ -78,7 +95,7 @@ macro_rules! integers {
             greatest(self, other: Self) = self.max(other);
             canonical(self) = self;
             scale(self, _ranks: u32) = self;
-            divide(self, ranks: u32) = ($larger::from(self) / ranks.clamp(1, i32::MAX as u32) as $larger) as $integer;
+            divide(self, ranks: u32) = quotient!(self, ranks, $division);
         }
     )*};
 }
@@ -101,16 +118,18 @@ macro_rules! floats {
     )*};
 }
 
-integers!(i8 in i32, u8 in u32, i16 in i32, u16 in u32, i32 in i32, u32 in u32, i64 in i64, u64 in u64);
+integers!(i8 in f32, u8 in f32, i16 in f32, u16 in f32, i32 in f64, u32 in f64, i64 in exact, u64 in exact);
 floats!(f32 with 0x7fc0_0000, f64 with 0x7ff8_0000_0000_0000);
 
 /// The upper half of an f32.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(transparent)]
 pub(super) struct BF16(u16);
 
 impl Lane for BF16 {
     type Wide = f32;
+
+    const REORDERS: bool = true;
 
     #[inline(always)]
     fn widen(self) -> f32 {
@@ -120,6 +139,26 @@ impl Lane for BF16 {
     #[inline(always)]
     fn narrow(wide: f32) -> BF16 {
         BF16(round_off(wide.to_bits(), 16) as u16)
+    }
+
+    /// Takes the low halves of all 32-bit words, then the high halves, which needs no shuffle.
+    #[inline(always)]
+    fn widen_all<const N: usize>(lanes: [BF16; N]) -> [f32; N] {
+        let mut wide = each(lanes, BF16::widen);
+        for (at, &pair) in lanes.as_chunks::<2>().0.iter().enumerate() {
+            let word: u32 = bytemuck::cast(pair);
+            (wide[at], wide[N / 2 + at]) = (f32::from_bits(word << 16), f32::from_bits(word & 0xffff_0000));
+        }
+        wide
+    }
+
+    #[inline(always)]
+    fn narrow_all<const N: usize>(wide: [f32; N]) -> [BF16; N] {
+        let mut lanes = each(wide, BF16::narrow);
+        for (at, pair) in lanes.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+            *pair = bytemuck::cast(round_off(wide[at].to_bits(), 16) | round_off(wide[N / 2 + at].to_bits(), 16) << 16);
+        }
+        lanes
     }
 }
 

@@ -5,6 +5,8 @@ mod lanes;
 mod level;
 #[cfg(test)]
 mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use kanga_ir::{DType, Op};
 

@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Tens of microseconds. A longer wait suggests that the peer has lost its core after all.
-const SPINS: u32 = 2000;
+/// A few microseconds. On a busy machine the peer may need this core after all, and a longer wait hides a yield.
+const SPINS: u32 = 150;
 const YIELD_FOR: Duration = Duration::from_millis(50);
 const NAP: Duration = Duration::from_millis(1);
 

@@ -132,3 +132,18 @@ impl Drop for Threads {
         self.leave(&if thread::panicking() { Error::Panicked { position } } else { Error::Dropped { position } });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peer_that_begins_a_call_and_then_stops_is_named() {
+        let mut ranks = Threads::group(2, 0).unwrap();
+        ranks.iter_mut().for_each(|rank| rank.begin(Signature::default()));
+        ranks[1].signal(ARRIVED + 1);
+        ranks[0].set_timeout(Duration::ZERO);
+        assert_eq!(ranks[0].wait(1, ARRIVED + 1), Ok(()));
+        assert_eq!(ranks[0].wait(1, ARRIVED + 2), Err(Error::Stalled { position: 1, timeout: Duration::ZERO }));
+    }
+}

@@ -151,7 +151,8 @@ mod tests {
         let inputs = Inputs { buffers: vec![vec![1f32], vec![2.0]], count: 1, send_counts: None };
         assert_eq!(
             check(collective, &seats, &inputs, &[&[1.0, 2.0], &[1.0, 1.0]]).unwrap_err().to_string(),
-            "element 1 of position 1's output is 1.0 (0x3f800000), but the collective's definition gives 2.0 (0x40000000)"
+            "element 1 of position 1's output is 1.0 (0x3f800000), \
+             but the collective's definition gives 2.0 (0x40000000)"
         );
     }
 }

@@ -57,13 +57,13 @@ fn a_dropped_or_panicking_rank_is_named_by_every_survivor() {
 
 #[test]
 fn a_rank_that_never_arrives_is_named_even_by_those_that_do_not_read_from_it() {
-    let (timeout, all_done) = (Duration::from_millis(500), Barrier::new(5));
+    let (timeout, all_done) = (Duration::from_millis(100), Barrier::new(5));
     on_threads(&sample::proved(sample::ring(5, 1)), |mut communicator| {
-        // One rank times out, and the others learn it from that one.
+        // Position 2 would wait for ever, so it has to learn from a peer that gave up.
         communicator.set_timeout(if communicator.position() == 2 { Duration::MAX } else { timeout });
-        let outcome = (communicator.position() != 4).then(|| call(&mut communicator, 100));
+        let outcome = (communicator.position() != 0).then(|| call(&mut communicator, 100));
         all_done.wait();
-        assert!(outcome.is_none_or(|outcome| outcome == Err(Error::Absent { position: 4, timeout })));
+        assert!(outcome.is_none_or(|outcome| outcome == Err(Error::Absent { position: 0, timeout })));
     });
 }
 

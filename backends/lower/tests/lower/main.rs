@@ -1,7 +1,7 @@
 mod model;
 
 use fastrand::Rng;
-use kanga_ir::{Buffer, Kind, Proved, Rank, Run, Step};
+use kanga_ir::{Band, Buffer, Kind, Proved, Rank, Run, Step, units::Bytes};
 use kanga_lower::{Aliasing, MAX_OPERANDS, Operand, Plan, Slot, sample};
 use model::{Call, Fault};
 use strum::VariantArray;
@@ -103,7 +103,7 @@ fn the_model_catches_dropped_signals_readers_and_rescues() {
 #[test]
 fn a_ring_needs_two_slots_and_no_rescue_however_many_chunks_it_has() {
     let proved = sample::proved(sample::ring(128, 10_000));
-    let plan = Plan::new(&proved, 0, 0, 0).unwrap();
+    let plan = Plan::for_bands(&proved, 0, 0).unwrap().next().unwrap();
     assert_eq!(plan.pieces().per_block(), 128);
     for g in 0..128 {
         let program = plan.lower(g, Aliasing::in_place(Kind::AllReduce, g));
@@ -128,8 +128,10 @@ fn a_schedule_too_large_to_run_names_the_limit() {
     let mut step = Step::default();
     step.push(&[Run::strided(0, 1, 2, c / 2)], Rank(0).at(Buffer::temp(0)), [Rank(0).at(Buffer::IN)]);
     (0..p).for_each(|rank| step.push(&[Run::new(0, c)], Rank(rank).at(Buffer::OUT), [Rank(0).at(Buffer::IN)]));
-    let proved = sample::proved(sample::over_all_ranks(Kind::Broadcast, p, c, vec![step]));
-    let error = Plan::new(&proved, 0, 0, 0).err().unwrap();
+    let mut collective = sample::over_all_ranks(Kind::Broadcast, p, c, vec![step]);
+    collective.bands.insert(0, Band { max_bytes: Some(Bytes(1)), ..collective.bands[0].clone() });
+    let proved = sample::proved(collective);
+    let error = Plan::for_bands(&proved, 0, 0).err().unwrap();
     assert!(error.operands > MAX_OPERANDS);
-    assert!(error.to_string().contains("20,030,000 operands or more, and the limit is 20,000,000"), "{error}");
+    assert!(error.to_string().contains("40,060,000 operands or more, and the limit is 30,000,000"), "{error}");
 }

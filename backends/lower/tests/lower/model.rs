@@ -27,7 +27,7 @@ pub struct Call {
 
 impl Call {
     pub fn new(proved: &Proved, band: usize, aliasing: Vec<Aliasing>) -> Call {
-        let plan = Plan::new(proved, 0, band, 0).unwrap();
+        let plan = Plan::for_bands(proved, 0, 0).unwrap().nth(band).unwrap();
         let programs = aliasing.iter().enumerate().map(|(g, &aliasing)| plan.lower(g, aliasing)).collect();
         Call { band, pieces: plan.pieces().clone(), aliasing, programs }
     }
