@@ -14,24 +14,28 @@ use super::{
 #[derive(Clone, Copy)]
 pub(super) struct Level(&'static str, fn(DType, Op) -> Kernel);
 
+/// Every 64-bit Arm has NEON, so the compiler uses it unasked.
+const BASELINE: Level = Level(
+    if cfg!(all(target_arch = "aarch64", target_feature = "neon")) { "NEON" } else { "portable" },
+    kernel::<Baseline>,
+);
+
 impl Level {
     pub fn best() -> Level {
-        static BEST: LazyLock<Level> = LazyLock::new(|| Level::available()[0]);
+        static BEST: LazyLock<Level> = LazyLock::new(|| Level::available().next().unwrap_or(BASELINE));
         *BEST
     }
 
     /// Best first.
-    pub fn available() -> Vec<Level> {
-        // Every 64-bit Arm has NEON, so the compiler uses it unasked.
-        let baseline = if cfg!(all(target_arch = "aarch64", target_feature = "neon")) { "NEON" } else { "portable" };
+    pub fn available() -> impl Iterator<Item = Level> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
             super::x86::Avx512::is_here().then_some(Level("AVX-512", kernel::<super::x86::Avx512>)),
             #[cfg(target_arch = "x86_64")]
             super::x86::Avx2::is_here().then_some(Level("AVX2", kernel::<super::x86::Avx2>)),
-            Some(Level(baseline, kernel::<Baseline>)),
+            Some(BASELINE),
         ];
-        levels.into_iter().flatten().collect()
+        levels.into_iter().flatten()
     }
 
     pub fn name(self) -> &'static str {

@@ -71,6 +71,19 @@ fn calls_of_many_passes_follow_each_other() {
 }
 
 #[test]
+fn a_root_that_reads_from_nobody_does_not_run_ahead_of_its_readers() {
+    let mut step = Step::default();
+    (0..3).for_each(|rank| step.push(&[Run::new(0, 1)], Rank(rank).at(Buffer::OUT), [Rank(0).at(Buffer::IN)]));
+    let collective = Collective { dtype: DType::U16, ..sample::over_all_ranks(Kind::Broadcast, 3, 1, vec![step]) };
+    let message = noise(2_000_000, &mut Rng::with_seed(1));
+    on_threads(&sample::proved(collective), |mut communicator| {
+        let mut buffer = if communicator.position() == 0 { message.clone() } else { vec![0; message.len()] };
+        communicator.run_in_place(&mut buffer).unwrap();
+        assert!(buffer == message);
+    });
+}
+
+#[test]
 fn every_root_serves() {
     for (kind, p) in [(Kind::Broadcast, 5), (Kind::Reduce, 6)] {
         for root in 0..p {
