@@ -104,13 +104,18 @@ fn seconds_per_byte(collective: &Collective, group: &[Rank], width: u32, doors: 
     parts.iter().map(of_part).fold(if collective.kind == Kind::AllReduce { together } else { 0.0 }, f64::max)
 }
 
+/// The least latency of one hop on an axis.
+fn hop(layer: &Layer) -> f64 {
+    match &layer.axis.wiring {
+        Wiring::Graph { edges, .. } => edges.iter().map(|edge| edge.latency).min().unwrap_or_default().seconds(),
+        _ => layer.axis.latency.seconds() + layer.below().map_or(0.0, hop),
+    }
+}
+
 /// The least latency between two members that must communicate.
 fn farthest(topology: &Topology, collective: &Collective, group: &[Rank]) -> f64 {
     let layers = topology.layers();
-    let hop = |layer: &Layer| match &layer.axis.wiring {
-        Wiring::Graph { edges, .. } => edges.iter().map(|edge| edge.latency).min().unwrap_or_default().seconds(),
-        _ => layer.axis.latency.seconds(),
-    };
+
     // A cluster switch or a spine crosses several axes in one hop, and then their latencies do not add.
     let shortcut = |layer: &Layer| {
         layers.iter().filter(|it| !std::ptr::eq(*it, layer) && it.spans(layer)).map(hop).reduce(f64::min)

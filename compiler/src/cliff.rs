@@ -7,7 +7,7 @@ use crate::{
     Algorithm, Level, Limit, Policy, Select,
     bands::PlannedBand,
     bound::Bound,
-    gate::Refusal,
+    gate::{Refusal, Verdicts},
     plan::{Planner, Recipe},
     select::{cheapest, select},
 };
@@ -45,13 +45,16 @@ pub fn find(planner: &mut Planner, band: &PlannedBand, bound: &Bound, max_source
         if seconds < STEEP * bound.seconds(size) || seconds == 0.0 {
             return None;
         }
+        // A limit on a mesh's reach stands for costs that the time model leaves out, so none is advised away.
+        let in_reach = planner.verdicts(&Policy { select: Select::Cost, ..policy.clone() }, size);
+        let settings = settings(policy, size, band.choice.plan.algorithm, &in_reach);
         let priced = |(setting, policy): (String, Policy)| {
             let recipe = select(planner, &policy, size, max_sources).ok()?;
             cheapest(planner, &[recipe], size, max_sources)
                 .filter(|better| STEEP * better.1 <= seconds)
                 .map(|it| (setting, it))
         };
-        let better = settings(policy, size).into_iter().filter_map(priced);
+        let better = settings.into_iter().filter_map(priced);
         let (setting, (better, better_seconds)) =
             better.reduce(|best, next| if NEAR * next.1.1 < best.1.1 { next } else { best })?;
         let is_irregular = |refusal: &Refusal| matches!(refusal, Refusal::UnequalNodes(..) | Refusal::UnequalPositions);
@@ -66,7 +69,7 @@ pub fn steepest(cliffs: impl Iterator<Item = Cliff>) -> Option<Cliff> {
 }
 
 /// Changes to `policy`, the gentlest first. None turns on what the user has disabled.
-fn settings(policy: &Policy, size: Bytes) -> Vec<(String, Policy)> {
+fn settings(policy: &Policy, size: Bytes, chosen: Algorithm, in_reach: &Verdicts) -> Vec<(String, Policy)> {
     let mut settings = vec![];
     for algorithm in [Algorithm::Tree, Algorithm::BinomialTree, Algorithm::SingleCycleRing] {
         let mut changed = policy.clone();
@@ -80,7 +83,10 @@ fn settings(policy: &Policy, size: Bytes) -> Vec<(String, Policy)> {
         changed.limits.insert(limit, size.0);
         settings.push((format!("{limit} = {size}"), changed));
     }
+    let mut without = policy.clone();
+    without.switches.extend(Level::VARIANTS.iter().map(|&level| ((chosen, level), false)));
+    settings.push((format!("disable = [{chosen}]"), without));
     let by_name = |&it: &Algorithm| (format!("algorithm = {it}"), Policy { algorithm: Some(it), ..policy.clone() });
-    settings.extend(Algorithm::VARIANTS.iter().map(by_name));
+    settings.extend(Algorithm::VARIANTS.iter().filter(|&&it| in_reach.is_legal(it)).map(by_name));
     settings
 }

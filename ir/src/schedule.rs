@@ -1,5 +1,7 @@
 //! A whole schedule, as a file holds it.
 
+use itertools::Itertools;
+
 use crate::{
     Collective, Step, Topology, json, listing, text,
     topology::Blueprint,
@@ -71,6 +73,18 @@ impl Schedule {
     /// Whether `text` sets out to be a schedule, in either form, and so is not source.
     pub fn is_schedule(text: &str) -> bool {
         json::is_json(text) || listing::is_listing(text)
+    }
+
+    /// The index of the collective called `name`.
+    pub fn find(&self, name: &str) -> Result<usize, String> {
+        let names = || self.collectives.iter().map(|collective| &collective.name);
+        names().position(|known| known == name).ok_or_else(|| {
+            format!(
+                "it has no collective {}, only {}",
+                text::word(name),
+                names().map(|name| text::word(name)).join(", ")
+            )
+        })
     }
 
     /// Reads either form, in any encoding that [`text::decode`] knows. The result is not proved.

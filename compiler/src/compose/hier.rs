@@ -7,7 +7,7 @@
 //! with its own steps and bytes. Each slice starts one inside stage after the last, which loads both fabrics evenly.
 
 use itertools::Itertools;
-use kanga_ir::{Buffer, ChunkSet, Kind, Rank, topology::Scope};
+use kanga_ir::{ChunkSet, Kind, Rank, topology::Scope};
 
 use super::{Blocks, Flow, Steps, Task};
 use crate::{
@@ -21,6 +21,14 @@ pub fn stages(kind: Kind) -> &'static [(Level, Kind)] {
         Kind::AllGather => &[(Level::Inter, Kind::AllGather), (Level::Intra, Kind::AllGather)],
         _ => &[(Level::Intra, Kind::ReduceScatter), (Level::Inter, Kind::AllReduce), (Level::Intra, Kind::AllGather)],
     }
+}
+
+/// `whole` with the kind and the buffers of one of its stages.
+pub fn stage_task<'a>(whole: &Task<'a>, stage: (Level, Kind)) -> Task<'a> {
+    let between = if whole.kind == Kind::ReduceScatter { whole.work } else { whole.output };
+    let input = if stages(whole.kind).first() == Some(&stage) { whole.input } else { between };
+    let output = if stages(whole.kind).last() == Some(&stage) { whole.output } else { between };
+    Task { kind: stage.1, input, output, ..*whole }
 }
 
 /// A group's members by node, and by position on their node.
@@ -61,12 +69,9 @@ impl Grid {
         };
         let across = (0..self.rails.len()).map(blocks_of).collect_vec();
         let inside = across.iter().map(ChunkSet::union).collect_vec();
-        let between = if task.kind == Kind::ReduceScatter { task.work } else { Buffer::OUT };
-        let input = if stage == 0 { task.input } else { between };
-        let output = if stage + 1 == stages(task.kind).len() { task.output } else { between };
         for ((index, group), flow) in self.groups(level).iter().enumerate().zip(flows) {
             let blocks = Blocks::Listed(if level == Level::Intra { &inside } else { &across[index] });
-            flow.compose(&Task { kind, members: &pick(task.members, group), blocks, input, output, ..*task }, out);
+            flow.compose(&Task { members: &pick(task.members, group), blocks, ..stage_task(task, (level, kind)) }, out);
         }
     }
 }

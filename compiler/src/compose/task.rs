@@ -29,8 +29,9 @@ pub enum Blocks<'a> {
 }
 
 impl<'a> Task<'a> {
-    /// From `in` to `out`. The root and the pairs are those of `collective`.
-    pub fn new(kind: Kind, collective: &'a Collective, members: &'a [Rank], blocks: Blocks<'a>) -> Task<'a> {
+    /// From `in` to `out`.
+    pub fn new(collective: &'a Collective, members: &'a [Rank], blocks: Blocks<'a>) -> Task<'a> {
+        let kind = collective.kind;
         // `out` has no room for the partial sums of other ranks' results.
         let work = if kind == Kind::AllReduce { Buffer::OUT } else { Buffer::temp(0) };
         let (root, pairs) = (collective.root, &collective.pairs[..]);

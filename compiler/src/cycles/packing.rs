@@ -15,7 +15,7 @@ const MOST_SITES: usize = 64;
 const MOST_CYCLES: usize = 16;
 /// Hops tried in one attempt.
 const BUDGET: usize = 100_000;
-const ATTEMPTS: usize = 8;
+const ATTEMPTS: usize = 10;
 
 /// The links that a hop crosses, by index, and its share on each.
 type Legs = SmallVec<[(usize, f64); 2]>;
@@ -56,10 +56,7 @@ pub fn pack(machine: &Machine, sites: &[Rank], neighbours: &[Vec<usize>]) -> Opt
     let rates = widths.iter().step_by(widths.len().div_ceil(8).max(1)).flat_map(|&width| [width, width / 2.0]);
     let goals = rates.flat_map(|rate| (1..=packing.room(rate)).map(move |count| (rate, count))).collect_vec();
     let total = |&(rate, count): &(f64, usize)| rate * count as f64;
-    let goals = goals
-        .into_iter()
-        .sorted_by(|a, b| total(b).total_cmp(&total(a)).then(a.1.cmp(&b.1)))
-        .dedup_by(|a, b| total(a) == total(b));
+    let goals = goals.into_iter().sorted_by(|a, b| total(b).total_cmp(&total(a)).then(a.1.cmp(&b.1))).dedup();
     let modest = [2, 1].map(|count| Some((*widths.first()?, count))).into_iter().flatten();
     // Thousands of nodes with different faults each get less.
     let budget = (BUDGET / (1 + machine.cycles.len() / 16)).max(2_000);

@@ -20,7 +20,12 @@ impl Choice<'_> {
         let (plan, chunks) = (&self.plan, self.chunks());
         let mut steps: Vec<Step> = vec![];
         for slice in 0..self.slices {
-            let blocks = Blocks::Slice { chunks, start: slice as u64 * plan.chunks, length: plan.chunks };
+            let units = plan.pipeline.slicing(self.slices).span(slice);
+            let blocks = Blocks::Slice {
+                chunks,
+                start: units.start as u64 * plan.chunks,
+                length: units.len() as u64 * plan.chunks,
+            };
             let own = (0..plan.stages.len()).flat_map(|stage| self.stage_steps(machine, collective, stage, blocks));
             for (index, step) in (slice * plan.pipeline.stagger..).zip(own) {
                 progress(step.source_count());
@@ -35,7 +40,7 @@ impl Choice<'_> {
 
     fn stage_steps(&self, machine: &mut Machine, collective: &Collective, index: usize, blocks: Blocks) -> Vec<Step> {
         let stage = &self.plan.stages[index];
-        let tasks = collective.groups.iter().map(|group| Task::new(collective.kind, collective, group, blocks));
+        let tasks = collective.groups.iter().map(|group| Task::new(collective, group, blocks));
         let (mut out, mut flows) = (Steps::default(), stage.flows.iter().map(Box::as_ref));
         match stage.level {
             Some(_) => {

@@ -18,7 +18,7 @@ use crate::{
     compose::hier::{self, Grid},
     gate::{Gate, Refusal, Verdicts},
     machine::Machine,
-    time::Pipeline,
+    time::{Pipeline, Slicing},
 };
 
 /// Chosen slices keep a band within this many instructions. A larger band counts as too large to build for its price.
@@ -33,7 +33,7 @@ pub struct Plan<'a> {
     pub pipeline: Pipeline,
     /// For `hier`, one for each group.
     grids: Rc<[Grid]>,
-    /// For each block and slice.
+    /// For each block and each unit of a slice.
     chunks: u64,
     is_even: bool,
     /// The most slices that may be chosen.
@@ -57,7 +57,7 @@ impl Choice<'_> {
     }
 
     pub fn chunks(&self) -> u64 {
-        self.plan.chunks * self.slices as u64
+        self.plan.chunks * self.plan.pipeline.slicing(self.slices).units() as u64
     }
 
     pub fn instructions(&self) -> f64 {
@@ -204,9 +204,10 @@ impl<'m, 'a> Planner<'m, 'a> {
         // An inside stage that moves one block for each node has that many ranges to a source, and a proof visits each.
         let nodes = self.whole.shapes.iter().map(|(shape, _)| shape.nodes).max().filter(|_| kind != Kind::AllReduce);
         let ranges = inside.map_or(0.0, |inside| inside.profile.sources) * nodes.unwrap_or(1) as f64;
+        let widest = if algorithm == Algorithm::Hier { Slicing::WIDEST } else { 1 };
         let most = (INSTRUCTIONS / instructions)
             .min(limits::SOURCES as f64 / ranges)
-            .min((limits::CHUNKS_PER_BLOCK / chunks) as f64);
+            .min((limits::CHUNKS_PER_BLOCK / chunks) as f64 / widest as f64);
         let most_slices = if is_pipelined { (most as usize).max(1) } else { 1 };
 
         let stagger = inside.map_or(1, |inside| inside.profile.latencies.len());

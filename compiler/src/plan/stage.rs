@@ -9,7 +9,10 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Algorithm, Level, Policy, Rdh, Request,
-    compose::{self, Blocks, Flow, Steps, Task, hier::Grid},
+    compose::{
+        self, Blocks, Flow, Steps, Task,
+        hier::{self, Grid},
+    },
     gate::Shape,
     machine::{Machine, pick},
     time::Profile,
@@ -94,7 +97,8 @@ impl<'a> Stage<'a> {
         let sketch = |thinning: usize| {
             let (mut steps, blocks) = (Steps::sketch(thinning), Blocks::Slice { chunks, start: 0, length: chunks });
             for ((group, _), flow) in cohort.groups.iter().zip(&flows) {
-                flow.compose(&Task::new(kind, &request.collective, group, blocks), &mut steps);
+                let task = Task::new(&request.collective, group, blocks);
+                flow.compose(&level.map_or(task, |level| hier::stage_task(&task, (level, kind))), &mut steps);
             }
             steps
         };

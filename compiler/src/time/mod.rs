@@ -7,6 +7,7 @@
 mod ledger;
 mod pipeline;
 mod profile;
+mod slicing;
 
 use kanga_ir::{
     Band, Collective, Rank, Step, Topology,
@@ -16,6 +17,7 @@ use kanga_ir::{
 pub use pipeline::Pipeline;
 pub use profile::Profile;
 use rustc_hash::FxHashMap;
+pub use slicing::Slicing;
 
 /// A time as a function of the size.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -10,7 +10,7 @@ use kanga_ir::topology::Link;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::{Line, Profile};
+use super::{Line, Profile, Slicing};
 
 pub struct Pipeline {
     stages: Vec<Rc<Profile>>,
@@ -18,7 +18,8 @@ pub struct Pipeline {
     pub stagger: usize,
     /// For each kind of link, its first step and its seconds per byte from then on.
     loads: OnceCell<Vec<(usize, Vec<f64>)>>,
-    lines: RefCell<FxHashMap<usize, Line>>,
+    /// By the number of slices.
+    lines: RefCell<FxHashMap<usize, (Line, Slicing)>>,
 }
 
 impl Pipeline {
@@ -31,7 +32,19 @@ impl Pipeline {
     }
 
     pub fn seconds(&self, slices: usize, bytes: f64) -> f64 {
-        self.lines.borrow_mut().entry(slices).or_insert_with(|| self.line(slices)).seconds(bytes)
+        self.best(slices).0.seconds(bytes)
+    }
+
+    pub fn slicing(&self, slices: usize) -> Slicing {
+        self.best(slices).1
+    }
+
+    fn best(&self, slices: usize) -> (Line, Slicing) {
+        *self.lines.borrow_mut().entry(slices).or_insert_with(|| {
+            let priced = |widest| (self.line(Slicing { slices, widest }), Slicing { slices, widest });
+            let (even, tapered) = (priced(1), (slices > 2 && self.stages.len() > 1).then(|| priced(Slicing::WIDEST)));
+            tapered.filter(|tapered| tapered.0.per_byte < 0.999 * even.0.per_byte).unwrap_or(even)
+        })
     }
 
     /// The fewest slices that come within 2% of the best time of up to `most`.
@@ -68,7 +81,8 @@ impl Pipeline {
         links().filter(|link| link.1 >= most * (1.0 - 1e-6)).min_by_key(|link| link.0)
     }
 
-    fn line(&self, slices: usize) -> Line {
+    fn line(&self, slicing: Slicing) -> Line {
+        let slices = slicing.slices;
         if slices == 1 {
             let sum = |term: fn(Line) -> f64| self.stages.iter().map(|stage| term(stage.line)).sum();
             return Line { latency: sum(|line| line.latency), per_byte: sum(|line| line.per_byte) };
@@ -79,24 +93,27 @@ impl Pipeline {
             let occurs = latencies.iter().map(|&other| f64::from(other == latency)).collect_vec();
             raise(
                 &mut longest,
-                self.overlaid(&occurs, slices).into_iter().map(|count| if count > 0.0 { latency } else { 0.0 }),
+                self.overlaid(&occurs, Slicing { slices, widest: 1 })
+                    .into_iter()
+                    .map(|count| if count > 0.0 { latency } else { 0.0 }),
             );
         }
         let mut busiest = vec![0.0; self.steps(slices)];
         for (first, loads) in self.loads.get_or_init(|| self.distinct_loads()) {
-            raise(&mut busiest[*first..], self.overlaid(loads, slices));
+            raise(&mut busiest[*first..], self.overlaid(loads, slicing));
         }
-        Line { latency: longest.iter().sum(), per_byte: busiest.iter().sum::<f64>() / slices as f64 }
+        Line { latency: longest.iter().sum(), per_byte: busiest.iter().sum::<f64>() / slicing.units() as f64 }
     }
 
-    /// For each step, the sum of one slice's `values` over the slices that are under way.
-    fn overlaid(&self, values: &[f64], slices: usize) -> Vec<f64> {
-        let mut sums = vec![0.0; values.len() + (slices - 1) * self.stagger];
-        let back =
-            |list: &[f64], step: usize, by: usize| *step.checked_sub(by).and_then(|it| list.get(it)).unwrap_or(&0.0);
-        for step in 0..sums.len() {
-            sums[step] =
-                back(&sums, step, self.stagger) + back(values, step, 0) - back(values, step, slices * self.stagger);
+    /// For each step, the sum of one slice's `values` over the units that are under way.
+    fn overlaid(&self, values: &[f64], slicing: Slicing) -> Vec<f64> {
+        // Were slices to start for ever, the sums would be these. A range of slices is the difference of two of them.
+        let mut endless = values.to_vec();
+        endless.resize(values.len() + (slicing.slices - 1) * self.stagger, 0.0);
+        (self.stagger..endless.len()).for_each(|step| endless[step] += endless[step - self.stagger]);
+        let mut sums = vec![0.0; endless.len()];
+        for (slice, sign) in slicing.tiers().flat_map(|tier| [(tier.start, 1.0), (tier.end, -1.0)]) {
+            sums.iter_mut().skip(slice * self.stagger).zip(&endless).for_each(|(sum, value)| *sum += sign * value);
         }
         sums
     }

@@ -1,0 +1,157 @@
+//! What can be said on the command line.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use kanga_ir::{
+    limits,
+    units::{Bytes, whole_number},
+};
+
+use super::Failure;
+
+/// Compiles collective communication for a machine that you describe, then proves, explains and runs it.
+#[derive(Parser)]
+#[command(name = "kanga", version, after_help = "Start with:  kanga explain examples/dgx1.kanga")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Prove a schedule and write it
+    #[command(
+        after_help = "Examples:\n  kanga compile dgx1.kanga -o dgx1.json\n  kanga compile dgx1.kanga --algorithm tree --set slices=2"
+    )]
+    Compile {
+        #[command(flatten)]
+        input: Input,
+        /// Write to this file, not to standard output
+        #[arg(short, long, value_name = "OUT")]
+        output: Option<PathBuf>,
+        /// The form to write [default: json if OUT ends in .json, else text]
+        #[arg(long, value_name = "FORM")]
+        emit: Option<Emit>,
+    },
+    /// Show every algorithm's verdict, the winner and why, and the predicted times
+    #[command(after_help = "Example:\n  kanga explain trn2.kanga --collective gradients --size 8MiB")]
+    Explain {
+        #[command(flatten)]
+        input: Input,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Prove a schedule, or name its first fault
+    Check {
+        #[command(flatten)]
+        input: Input,
+    },
+    /// Run the first collective on CPU threads and check its result
+    #[command(after_help = "Example:\n  echo '[[1, 2], [10, 20]]' | kanga run pair.kanga --input -")]
+    Run(Run),
+    /// Time the first collective on CPU threads over a range of sizes, with nccl-tests' columns
+    Bench(Bench),
+}
+
+#[derive(Args)]
+pub struct Input {
+    /// A source or, except for explain, a schedule as JSON or a listing; - is standard input
+    pub file: PathBuf,
+    /// Take only this collective
+    #[arg(long, value_name = "NAME", help_heading = SOURCE)]
+    pub collective: Option<String>,
+    /// Compile for this size or range, such as 64MiB or 1KiB..1GiB
+    #[arg(long, help_heading = SOURCE)]
+    size: Option<String>,
+    /// Use this algorithm, or fail with the reason
+    #[arg(long, value_name = "NAME", help_heading = SOURCE)]
+    algorithm: Option<String>,
+    /// Choose by the fixed `cascade`, or by `cost`
+    #[arg(long, value_name = "HOW", help_heading = SOURCE)]
+    select: Option<String>,
+    /// Set any argument or policy key, such as channels=1 or enable=tree; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting, help_heading = SOURCE)]
+    set: Vec<(String, String)>,
+    /// The most sources that a schedule may have
+    #[arg(long, value_name = "N", default_value_t = limits::SOURCES, value_parser = whole_number, help_heading = SOURCE)]
+    pub max_sources: u64,
+}
+
+const SOURCE: &str = "Reading FILE";
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE, such as channels=1")?;
+    Ok((key.trim().into(), value.trim().into()))
+}
+
+impl Input {
+    pub fn settings(&self) -> Vec<(String, String)> {
+        let flags = [("size", &self.size), ("algorithm", &self.algorithm), ("select", &self.select)];
+        let flags = flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?)));
+        flags.chain(self.set.iter().cloned()).collect()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Emit {
+    /// The schedule file that runtimes load
+    Json,
+    /// The listing, for people
+    Text,
+}
+
+impl Emit {
+    pub fn for_file(output: Option<&Path>) -> Result<Emit, Failure> {
+        match output.and_then(Path::extension).map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+            Some("json") => Ok(Emit::Json),
+            Some(ending @ ("cu" | "py")) => Err(Failure::usage(format!(
+                "this kanga has no back end for .{ending} files: use --emit json or --emit text"
+            ))),
+            _ => Ok(Emit::Text),
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Transport {
+    /// One thread for each rank, in this process
+    Threads,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Elements per block
+    #[arg(long, value_name = "N", default_value_t = 65_536, value_parser = whole_number)]
+    pub count: u64,
+    /// A JSON file with one array for each rank; the outputs are printed in the same form
+    #[arg(long = "input", value_name = "X.json", conflicts_with = "count")]
+    pub arrays: Option<PathBuf>,
+    /// Use one buffer as input and output
+    #[arg(long)]
+    pub in_place: bool,
+    /// What carries data between ranks
+    #[arg(long, default_value = "threads")]
+    pub transport: Transport,
+    #[command(flatten)]
+    pub input: Input,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// The first size
+    #[arg(short = 'b', long, value_name = "SIZE", default_value = "8")]
+    pub min_bytes: Bytes,
+    /// The last size
+    #[arg(short = 'e', long, value_name = "SIZE", default_value = "256M")]
+    pub max_bytes: Bytes,
+    /// Each size is this many times the one before
+    #[arg(short = 'f', long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u64).range(2..))]
+    pub factor: u64,
+    /// What carries data between ranks
+    #[arg(long, default_value = "threads")]
+    pub transport: Transport,
+    #[command(flatten)]
+    pub input: Input,
+}

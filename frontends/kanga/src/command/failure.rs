@@ -1,0 +1,66 @@
+//! How a command ends when it does not succeed.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+use anstream::{AutoStream, ColorChoice};
+use kanga_compiler::Diagnostics;
+
+pub enum Failure {
+    Refused(String),
+    Usage(String),
+    Source(Diagnostics),
+    /// Whoever read the output has had enough.
+    ClosedPipe,
+}
+
+impl Failure {
+    pub fn usage(message: impl Into<String>) -> Failure {
+        Failure::Usage(message.into())
+    }
+
+    /// About the file called `name`.
+    pub fn about(name: impl Display, cause: impl Display) -> Failure {
+        Failure::Refused(format!("{name}: {cause}"))
+    }
+
+    /// Prints it, and returns the exit status.
+    pub fn report(self) -> u8 {
+        match &self {
+            Failure::Refused(message) | Failure::Usage(message) => say(format_args!("error: {message}")),
+            Failure::Source(diagnostics) => show(diagnostics),
+            Failure::ClosedPipe => {}
+        }
+        match self {
+            Failure::ClosedPipe => 0,
+            Failure::Usage(_) => 2,
+            Failure::Source(diagnostics) if diagnostics.is_usage() => 2,
+            _ => 1,
+        }
+    }
+}
+
+impl From<Diagnostics> for Failure {
+    fn from(diagnostics: Diagnostics) -> Failure {
+        Failure::Source(diagnostics)
+    }
+}
+
+impl From<kanga_cpu::Error> for Failure {
+    fn from(error: kanga_cpu::Error) -> Failure {
+        Failure::Refused(error.to_string())
+    }
+}
+
+pub fn show(diagnostics: &Diagnostics) {
+    if !diagnostics.is_empty() {
+        say(diagnostics.render(AutoStream::choice(&io::stderr()) != ColorChoice::Never));
+    }
+}
+
+/// To standard error. If that is closed, nobody is left to tell.
+pub fn say(message: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{message}");
+}

@@ -1,0 +1,75 @@
+//! The `kanga` command. It is a function so that other front ends can call it; it is no part of the library's API.
+
+mod arguments;
+mod bench;
+mod failure;
+mod input;
+mod output;
+mod progress;
+mod run;
+
+use std::{ffi::OsString, io::Write, path::Path};
+
+use arguments::{Arguments, Command, Emit, Input};
+use clap::Parser;
+use failure::Failure;
+use kanga_ir::{json, listing, text::word};
+
+/// Returns the exit status: 0 done, 1 input refused or proof or run failed, 2 wrong usage.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments.command,
+        Err(error) => {
+            // Nothing is left to say if even this cannot be printed.
+            let _ = error.print();
+            return if error.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let result = match command {
+        Command::Compile { input, output, emit } => compile(&input, output.as_deref(), emit),
+        Command::Explain { input, json } => explain(&input, json),
+        Command::Check { input } => check(&input),
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Bench(arguments) => bench::bench(&arguments),
+    };
+    result.map_or_else(Failure::report, |()| 0)
+}
+
+fn compile(input: &Input, output: Option<&Path>, emit: Option<Emit>) -> Result<(), Failure> {
+    let emit = emit.map_or_else(|| Emit::for_file(output), Ok)?;
+    let file = input::read(input)?;
+    if file.is_source() && output.is_some_and(|output| output::is_same_file(output, &input.file)) {
+        return Err(Failure::usage("the output would replace its own source: give -o another name"));
+    }
+    let schedule = file.schedule(input::Keep::All)?;
+    output::write(
+        output,
+        |out| if emit == Emit::Json { json::write(&schedule, out) } else { listing::write(&schedule, out) },
+    )
+}
+
+fn explain(input: &Input, as_json: bool) -> Result<(), Failure> {
+    let program = input::read(input)?.program()?;
+    let explanation = {
+        let _spinner = progress::Progress::waiting("pricing");
+        kanga_compiler::explain(&program, input.max_sources)?
+    };
+    output::write(None, |out| match as_json {
+        true => writeln!(out, "{}", serde_json::to_string_pretty(&explanation)?),
+        false => write!(out, "{explanation}"),
+    })
+}
+
+fn check(input: &Input) -> Result<(), Failure> {
+    let schedule = input::read(input)?.schedule(input::Keep::All)?;
+    output::write(None, |out: &mut dyn Write| {
+        for collective in &schedule.collectives {
+            writeln!(out, "{}: {}", word(&collective.name), collective.headline())?;
+            for (index, band) in collective.bands.iter().enumerate() {
+                writeln!(out, "  {}: {}", collective.band_sizes(index), band.summary())?;
+            }
+        }
+        let routes = if schedule.topology.is_some() { "and routes" } else { "alone, as the file has no topology" };
+        writeln!(out, "ok: proved for data {routes}")
+    })
+}

@@ -1,0 +1,128 @@
+//! `kanga run`.
+
+use std::{io::Read, path::Path, time::Duration};
+
+use kanga_compiler::figures::duration;
+use kanga_cpu::trial::{Report, Trial};
+use kanga_ir::{
+    Proved, Rank, text,
+    units::{Bytes, counted},
+};
+use serde_json::Value;
+
+use super::{
+    arguments::Run,
+    failure::{Failure, say},
+    input::{self, Keep},
+    output,
+    progress::Progress,
+};
+
+/// For all groups together.
+const TIMED_FOR: Duration = Duration::from_millis(200);
+
+pub fn run(arguments: &Run) -> Result<(), Failure> {
+    if input::is_standard(&arguments.input.file) && arguments.arrays.as_deref().is_some_and(input::is_standard) {
+        return Err(Failure::usage("FILE and --input cannot both be standard input"));
+    }
+    let schedule = input::read(&arguments.input)?.schedule(Keep::First)?;
+    let groups = &schedule.collectives[0].groups;
+    let mut arrays = arguments.arrays.as_deref().map(|path| Arrays::read(path, &schedule)).transpose()?;
+    let (mut reports, mut progress) = (vec![], Progress::default());
+    for (group, members) in groups.iter().enumerate() {
+        progress.show("running", group as f64 / groups.len() as f64);
+        let duration = TIMED_FOR / groups.len() as u32;
+        let trial = Trial { proved: &schedule, collective: 0, group, in_place: arguments.in_place, duration };
+        reports.push(match &mut arrays {
+            Some(arrays) => arrays.run(trial, members)?,
+            None => trial.random(usize::try_from(arguments.count).unwrap_or(usize::MAX), group as u64)?,
+        });
+    }
+    drop(progress);
+    let summary = summary(&schedule, &reports);
+    let Some(arrays) = arrays else { return output::write(None, |out| writeln!(out, "{summary}")) };
+    say(summary);
+    output::write(None, |out| writeln!(out, "{}", arrays.outputs()))
+}
+
+/// Of the slowest group.
+fn summary(schedule: &Proved, reports: &[Report]) -> String {
+    let collective = &schedule.collectives[0];
+    let (report, group) =
+        reports.iter().zip(&collective.groups).max_by_key(|(report, _)| report.time).expect("there is a group");
+    let band = &collective.bands[report.band];
+    let predicted = schedule.topology.as_ref().map_or("nothing, as the file has no topology".into(), |topology| {
+        let at = |size: Bytes| duration(kanga_compiler::seconds(topology, collective, band, size));
+        let declared = collective.sizes.filter(|sizes| sizes.min == sizes.max && sizes.max != report.size);
+        let declared =
+            declared.map_or(String::new(), |sizes| format!(" ({} at the declared {})", at(sizes.max), sizes.max));
+        format!("{} on {}{declared}", at(report.size), text::word(topology.name()))
+    });
+    let (threads, calls) = (counted(group.len() as u64, "CPU thread"), counted(report.calls as u64, "call"));
+    let in_turn = if reports.len() > 1 {
+        format!(", the slowest of {} groups run in turn", reports.len())
+    } else {
+        String::new()
+    };
+    let measured = duration(report.time.as_secs_f64());
+    [
+        format!("{}: {}", text::word(&collective.name), collective.headline()),
+        format!("  algorithm  {}", text::word(&band.algorithm)),
+        format!("  steps      {}, proved", band.steps.len()),
+        format!("  size       {}", report.size),
+        format!("  predicted  {predicted}"),
+        format!(
+            "  measured   {measured} on {threads} with {} folds, median of {calls}{in_turn}",
+            kanga_cpu::simd_level()
+        ),
+        "  result     ok: it meets the definition, and matches the interpreter bit for bit".into(),
+    ]
+    .join("\n")
+}
+
+/// One array for each rank of the topology, or for each member.
+struct Arrays {
+    name: String,
+    /// In rising order.
+    ranks: Vec<Rank>,
+    inputs: Vec<Vec<Value>>,
+    outputs: Vec<Vec<Value>>,
+}
+
+impl Arrays {
+    fn read(path: &Path, schedule: &Proved) -> Result<Arrays, Failure> {
+        let (name, mut reader) = input::open(path)?;
+        let mut bytes = vec![];
+        reader.read_to_end(&mut bytes).map_err(|error| Failure::about(format_args!("cannot read {name}"), error))?;
+        let shape = "it should hold one array of numbers for each rank, as in [[1, 2], [3, 4]]";
+        let inputs: Vec<Vec<Value>> = serde_json::from_str(&text::decode(&bytes))
+            .map_err(|error| Failure::about(&name, format_args!("{error}: {shape}")))?;
+        let mut ranks = schedule.collectives[0].groups.concat();
+        ranks.sort_unstable();
+        if inputs.len() == schedule.ranks as usize {
+            ranks = (0..schedule.ranks).map(Rank).collect();
+        } else if inputs.len() != ranks.len() {
+            let (given, ranks) = (counted(inputs.len() as u64, "array"), counted(ranks.len() as u64, "rank"));
+            return Err(Failure::about(name, format_args!("it has {given} for {ranks}: {shape}")));
+        }
+        Ok(Arrays { name, outputs: vec![vec![]; ranks.len()], ranks, inputs })
+    }
+
+    fn run(&mut self, trial: Trial, members: &[Rank]) -> Result<Report, Failure> {
+        let places: Vec<usize> =
+            members.iter().map(|member| self.ranks.partition_point(|rank| rank < member)).collect();
+        let inputs: Vec<_> = places.iter().map(|&place| std::mem::take(&mut self.inputs[place])).collect();
+        let (report, outputs) = trial.given(&inputs).map_err(|error| match members.len() == self.ranks.len() {
+            true => Failure::about(&self.name, error),
+            false => Failure::about(format_args!("{}, in the group that starts with {}", self.name, members[0]), error),
+        })?;
+        places.into_iter().zip(outputs).for_each(|(place, output)| self.outputs[place] = output);
+        Ok(report)
+    }
+
+    /// One rank to a line.
+    fn outputs(self) -> String {
+        let lines: Vec<String> = self.outputs.into_iter().map(|output| Value::Array(output).to_string()).collect();
+        format!("[{}]", lines.join(",\n "))
+    }
+}
