@@ -106,6 +106,9 @@ impl ChunkSet {
 
     /// Piece `index` of `count`: that fraction of every range. The pieces are as equal as the lengths allow.
     pub fn piece(&self, index: usize, count: usize) -> ChunkSet {
+        if count == 1 {
+            return self.clone();
+        }
         let cut = |run: &Run| {
             let edge = |i: usize| run.length * i as u64 / count as u64;
             let (from, to) = (edge(index), edge(index + 1));

@@ -63,6 +63,7 @@ impl Step {
         self.extend(other.iter());
     }
 
+    #[inline]
     pub fn get(&self, index: usize) -> Instruction<'_> {
         let before = index.checked_sub(1).map(|before| self.entries[before]);
         let (runs, sources) = before.map_or((0, 0), |before| (before.runs_end, before.sources_end));

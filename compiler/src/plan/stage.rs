@@ -52,12 +52,16 @@ impl Cohort {
 
     pub fn fewest_sources(&self, algorithm: Algorithm, kind: Kind, policy: &Policy) -> f64 {
         let halves = if kind == Kind::AllReduce { 2.0 } else { 1.0 };
+        let fewest =
+            |count: fn(&Shape) -> usize| self.shapes.iter().map(|(shape, _)| count(shape)).min().unwrap_or(1) as f64;
         let of_group = |p: f64| match algorithm {
             _ if kind == Kind::Permute => 0.0,
             _ if kind.has_root() => p,
             Algorithm::Ring | Algorithm::Mesh => halves * p * (p - 1.0),
             Algorithm::SingleStepMesh | Algorithm::SingleCycleRing => p * p,
             Algorithm::Kangaring => p * p / 4.0,
+            Algorithm::TwoStepPodMesh => halves * p * (fewest(|shape| shape.nodes) - 1.0),
+            Algorithm::LatencyOptMesh | Algorithm::BwOptMesh => halves * p * (fewest(|shape| shape.chips) - 1.0),
             Algorithm::IntraRdh | Algorithm::InterRdh if policy.rdh == Rdh::Halving => halves * p * p.log2(),
             _ => p,
         };

@@ -8,6 +8,7 @@ mod ledger;
 mod pipeline;
 mod profile;
 mod slicing;
+mod tally;
 
 use kanga_ir::{
     Band, Collective, Rank, Step, Topology,

@@ -1,5 +1,7 @@
 //! What a sketch of one slice does to the links, step by step.
 
+use std::collections::hash_map::Entry;
+
 use itertools::Itertools;
 use kanga_ir::{
     Rank, Step,
@@ -7,7 +9,7 @@ use kanga_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::{Line, ledger::Ledger};
+use super::{Line, ledger::Ledger, tally::Tally};
 use crate::compose::{Sample, relay::Relay};
 
 /// Links on routes of several hops, and relays, that one profile may follow before it takes samples.
@@ -54,7 +56,7 @@ impl Profile {
         let mut profile = Profile::default();
         let mut relay = relays.map(|groups| Relay::new(groups, samples.iter().map(|sample| &sample.step)));
         let budget = (BUDGET / samples.len().max(1)).max(BUDGET / 100);
-        let (mut sent, mut sent_evenly) = (FxHashMap::<Rank, f64>::default(), 0.0);
+        let (mut sent, mut sent_evenly) = (Tally::default(), 0.0);
         for Sample { mut step, repeats, mut weight } in samples {
             let (relayed, ledgers) = loop {
                 let budget = if transfers(&step) > 1 { budget } else { usize::MAX };
@@ -85,32 +87,31 @@ impl Profile {
             for (offset, mut ledger) in ledgers.into_iter().enumerate() {
                 if weight > 1.0 {
                     ledger.spread(router.topology(), weight, members);
-                    sent_evenly += times * ledger.sent.values().sum::<f64>() / members as f64;
+                    sent_evenly += times * ledger.sent.entries().map(|(_, bytes)| bytes).sum::<f64>() / members as f64;
                 } else {
-                    ledger.sent.iter().for_each(|(&rank, bytes)| *sent.entry(rank).or_default() += times * bytes);
+                    ledger.sent.entries().for_each(|(rank, bytes)| sent.add(rank, times * bytes));
                 }
                 profile.record(&ledger, first + offset, period, repeats);
             }
         }
-        profile.sent = sent_evenly + sent.into_values().fold(0.0, f64::max);
+        profile.sent = sent_evenly + sent.greatest();
         profile
     }
 
     fn record(&mut self, ledger: &Ledger, first: usize, period: usize, repeats: usize) {
         self.line.latency += repeats as f64 * ledger.latency;
-        self.line.per_byte += repeats as f64 * ledger.busy.values().copied().fold(0.0, f64::max);
+        self.line.per_byte += repeats as f64 * ledger.busy.greatest();
         let mut known = FxHashMap::default();
-        // Inserting one table's keys into a smaller one, in their order, would crowd it.
-        self.links.reserve(ledger.busy.len().saturating_sub(self.links.len()));
-        for (&link, &seconds) in &ledger.busy {
-            let before = self.links.get(&link).copied();
+        for (link, seconds) in ledger.busy.entries() {
+            let entry = self.links.entry(Link(link));
+            let before = if let Entry::Occupied(last) = &entry { Some(*last.get()) } else { None };
             // Sums that differ only in their rounding count as equal.
             let last = *known.entry((before, (seconds as f32).to_bits())).or_insert_with(|| {
                 let total = before.map_or(0.0, |before| self.uses[before].total) + repeats as f64 * seconds;
                 self.uses.push(Use { before, first, period, repeats, seconds, total });
                 self.uses.len() - 1
             });
-            self.links.insert(link, last);
+            entry.insert_entry(last);
         }
     }
 

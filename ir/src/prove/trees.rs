@@ -42,7 +42,8 @@ pub struct Trees {
     positions: u32,
     folds: Vec<Fold>,
     operands: Vec<Value>,
-    index: HashTable<u32>,
+    /// Each fold with its hash, so that the table can grow without visiting them.
+    index: HashTable<(u32, u32)>,
     /// For each position, the number of the last walk that met it.
     met: Vec<u32>,
     walks: u32,
@@ -89,8 +90,11 @@ impl Trees {
 
     /// Of two or more trees.
     pub fn fold(&mut self, parts: &[Value], origin: Origin) -> Value {
-        let hash = FxBuildHasher.hash_one(parts);
-        if let Some(fold) = self.index.find(hash, |&fold| operands_of(&self.folds, &self.operands, fold) == parts) {
+        let hash = FxBuildHasher.hash_one(parts) as u32;
+        let widened = |hash: u32| u64::from(hash) * 0x1_0000_0001;
+        let is_same =
+            |&(fold, known): &(u32, u32)| known == hash && operands_of(&self.folds, &self.operands, fold) == parts;
+        if let Some((fold, _)) = self.index.find(widened(hash), is_same) {
             return Value(self.positions + fold);
         }
         let leaves = parts.iter().fold(0u32, |sum, &part| sum.saturating_add(self.leaves(part)));
@@ -106,8 +110,7 @@ impl Trees {
             is_walked: false,
             origin,
         });
-        self.index
-            .insert_unique(hash, fold, |&it| FxBuildHasher.hash_one(operands_of(&self.folds, &self.operands, it)));
+        self.index.insert_unique(widened(hash), (fold, hash), |&(_, hash)| widened(hash));
         Value(self.positions + fold)
     }
 
