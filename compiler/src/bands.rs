@@ -30,7 +30,7 @@ pub fn bands<'a>(
     to_build: bool,
 ) -> Result<Vec<PlannedBand<'a>>, Failure> {
     let mut bands: Vec<PlannedBand> = vec![];
-    for size in sizes_to_try(planner, max_sources)?.into_iter().rev() {
+    for size in sizes_to_try(planner, max_sources).into_iter().rev() {
         let recipe = select(planner, &planner.request.policy, size, max_sources)?;
         let sources = planner.fewest_sources(&recipe);
         if to_build && sources > max_sources as f64 {
@@ -55,7 +55,7 @@ pub fn bands<'a>(
 }
 
 /// The powers of two, and each size after which the cascade chooses otherwise.
-fn sizes_to_try(planner: &mut Planner, max_sources: u64) -> Result<Vec<Bytes>, Failure> {
+fn sizes_to_try(planner: &mut Planner, max_sources: u64) -> Vec<Bytes> {
     let (policy, declared) = (&planner.request.policy, planner.collective().sizes);
     let (least, most) = declared.map_or((Bytes(0), Bytes(u64::MAX)), |sizes| (sizes.min, sizes.max));
     // This also finds the stages of `hier`, whose limits are thresholds too.
@@ -63,8 +63,8 @@ fn sizes_to_try(planner: &mut Planner, max_sources: u64) -> Result<Vec<Bytes>, F
     let mut sizes = vec![];
     if policy.select == Select::Cascade {
         for threshold in planner.thresholds().into_iter().filter(|threshold| (least..most).contains(threshold)) {
-            let mut at = |size| select(planner, policy, size, max_sources);
-            if at(threshold)? != at(Bytes(threshold.0 + 1))? {
+            let mut at = |size| select(planner, policy, size, max_sources).ok();
+            if at(threshold) != at(Bytes(threshold.0 + 1)) {
                 sizes.push(threshold);
             }
         }
@@ -72,5 +72,5 @@ fn sizes_to_try(planner: &mut Planner, max_sources: u64) -> Result<Vec<Bytes>, F
     let top =
         declared.map_or(LARGE.max(Bytes(sizes.last().map_or(0, |last| last.0.saturating_mul(2)))), |sizes| sizes.max);
     let powers = (10..64).map(|power| Bytes(1 << power)).filter(|power| (least..top).contains(power));
-    Ok(sizes.into_iter().chain(powers).chain(declared.map(|sizes| sizes.min)).chain([top]).sorted().dedup().collect())
+    sizes.into_iter().chain(powers).chain(declared.map(|sizes| sizes.min)).chain([top]).sorted().dedup().collect()
 }

@@ -102,7 +102,7 @@ fn warning(request: &Request, cliff: &Cliff) -> Diagnostic {
         .label(request.span, format!("the cascade takes {chosen}, in {}", duration(*seconds)))
         .note(format!("{better} would take {}", duration(*better_seconds)));
     if let Some(refusal) = lost_hier {
-        warning = warning.note(format!("hier is not legal: it {refusal}"));
+        warning = warning.note(format!("hier is not legal: {refusal}"));
     }
     if request.collective.sizes.is_none_or(|sizes| sizes.min < sizes.max) {
         warning = warning.help("`select = cost` takes the fastest legal algorithm at each size");

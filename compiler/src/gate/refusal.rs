@@ -8,41 +8,41 @@ use crate::{Algorithm, Level, Limit};
 #[derive(Clone, Debug, PartialEq, IntoStaticStr, thiserror::Error)]
 #[strum(serialize_all = "snake_case")]
 pub enum Refusal {
-    #[error("has no form for {0}")]
+    #[error("it has no form for {0}")]
     Collective(Kind),
-    #[error("folds partial sums, and the order is fixed")]
+    #[error("it folds partial sums, and the order is fixed")]
     FixedOrder,
-    #[error("needs one node, and the group spans {0}")]
+    #[error("it needs one node, and the group spans {0}")]
     SeveralNodes(usize),
-    #[error("needs several nodes, and the group is on one")]
+    #[error("it needs several nodes, and the group is on one")]
     OneNode,
-    #[error("needs several ranks on each node, and the group has one")]
+    #[error("it needs several ranks on each node, and the group has one")]
     OneRankPerNode,
-    #[error("needs one rank on each node, and the group has {0}")]
+    #[error("it needs one rank on each node, and the group has {0}")]
     SeveralRanksPerNode(usize),
-    #[error("needs the same ranks on each node, and the nodes have {0} to {1}")]
+    #[error("it needs the same ranks on each node, and the nodes have {0} to {1}")]
     UnequalNodes(usize, usize),
-    #[error("needs the same positions on each node, and they differ")]
+    #[error("it needs the same positions on each node, and they differ")]
     UnequalPositions,
-    #[error("needs a route between each pair, and {0} has none to {1}")]
+    #[error("it needs a route between each pair, and {0} has none to {1}")]
     NoRoute(Rank, Rank),
-    #[error("needs chips of two or more ranks")]
+    #[error("it needs chips of two or more ranks")]
     OneRankPerChip,
-    #[error("needs whole chips, and the group has only part of one")]
+    #[error("it needs whole chips, and the group has only part of one")]
     PartOfAChip,
-    #[error("needs several chips, and the group is on one")]
+    #[error("it needs several chips, and the group is on one")]
     OneChip,
-    #[error("needs its chips on one switch")]
+    #[error("it needs its chips on one switch")]
     NoSwitch,
-    #[error("needs a power of two of at least {least} {what}, and the group has {count}")]
+    #[error("it needs a power of two of at least {least} {what}, and the group has {count}")]
     NotAPowerOfTwo { what: &'static str, count: usize, least: usize },
-    #[error("needs nodes of different pods, and the group is inside one")]
+    #[error("it needs nodes of different pods, and the group is inside one")]
     OnePod,
-    #[error("needs nodes of one pod")]
+    #[error("it needs nodes of one pod")]
     SeveralPods,
     #[error("{algorithm} is disabled {}", level.place())]
     Disabled { algorithm: Algorithm, level: Level },
-    #[error("off unless enabled")]
+    #[error("it is off unless enabled")]
     Off(Level),
     #[error("{size} is over {limit} ({value})")]
     TooLarge { size: Bytes, limit: Limit, value: Bytes },

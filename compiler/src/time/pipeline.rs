@@ -87,6 +87,17 @@ impl Pipeline {
             let sum = |term: fn(Line) -> f64| self.stages.iter().map(|stage| term(stage.line)).sum();
             return Line { latency: sum(|line| line.latency), per_byte: sum(|line| line.per_byte) };
         }
+        // Once the pipeline is full and its slices are at their widest, each further one adds the same.
+        let full = self.steps(1).div_ceil(self.stagger) + 2 * slicing.widest;
+        if slices > 3 * full {
+            let [before, after] = [full, full + 1].map(|slices| Slicing { slices, ..slicing }).map(|slicing| {
+                let line = self.line(slicing);
+                [line.latency, line.per_byte * slicing.units() as f64]
+            });
+            let [latency, busy] =
+                [0, 1].map(|term| before[term] + (after[term] - before[term]) * (slices - full) as f64);
+            return Line { latency, per_byte: busy / slicing.units() as f64 };
+        }
         let latencies = self.stages.iter().flat_map(|stage| &stage.latencies).copied().collect_vec();
         let mut longest = vec![0.0; self.steps(slices)];
         for &latency in latencies.iter().unique_by(|latency| latency.to_bits()) {

@@ -1,11 +1,18 @@
 //! The time model against figures worked out by hand, and formulas against built schedules.
 
 use itertools::Itertools;
+use kanga_ir::units::Bytes;
 
 use crate::*;
 
 fn millis(topology: &str, call: &str) -> f64 {
     report(topology, call).time.time_us / 1e3
+}
+
+fn built_micros(topology: &str, call: &str, size: Bytes) -> f64 {
+    let schedule = try_compile(topology, call).unwrap().schedule;
+    let collective = &schedule.collectives[0];
+    1e6 * kanga_compiler::seconds(schedule.topology.as_ref().unwrap(), collective, &collective.bands[0], size)
 }
 
 #[test]
@@ -84,6 +91,16 @@ fn chosen_slices_are_the_fewest_within_two_percent_of_the_best() {
 }
 
 #[test]
+fn many_slices_are_priced_as_built() {
+    for call in
+        ["all_reduce(size = 1 GiB, slices = 150)", "all_gather(size = 1 GiB, slices = 99)", "reduce(slices = 70)"]
+    {
+        let (topology, report) = (servers(4, 3), report(&servers(4, 3), call));
+        assert_near(report.time.time_us, built_micros(&topology, call, report.size), 1e-9);
+    }
+}
+
+#[test]
 fn a_band_does_not_carry_its_slices_far_down() {
     let bands = reports(&switch(8), "broadcast(algorithm = ring)");
     assert!(bands.len() > 2 && bands[0].slices == 1 && bands.iter().map(|band| band.slices).is_sorted());
@@ -96,16 +113,9 @@ fn estimates_from_samples_match_the_built_schedule() {
         (servers(8, 210), "all_reduce(algorithm = single_step_mesh, size = 1 MB)", 0.01),
         (grid("ring", &[20, 20]), "all_reduce(algorithm = single_step_mesh, size = 1 MB)", 0.1),
     ] {
-        let (estimate, schedule) = (report(&topology, call), try_compile(&topology, call).unwrap().schedule);
-        let collective = &schedule.collectives[0];
-        let built = kanga_compiler::seconds(
-            schedule.topology.as_ref().unwrap(),
-            collective,
-            &collective.bands[0],
-            estimate.size,
-        );
+        let estimate = report(&topology, call);
         assert!(estimate.time.estimated);
-        assert_near(estimate.time.time_us, built * 1e6, tolerance);
+        assert_near(estimate.time.time_us, built_micros(&topology, call, estimate.size), tolerance);
     }
 }
 

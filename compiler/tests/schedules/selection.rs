@@ -72,13 +72,13 @@ fn refusals_name_their_reason() {
         (&network(16)[..], "all_reduce(size = 16 GB)", Mesh, "16 GB is over mesh_max (1 MiB)"),
         (&network(17), "all_reduce(size = 1 KiB)", Mesh, "17 nodes are over mesh_max_nodes (16)"),
         (SUPERPOD, "all_reduce(size = 1 KiB)", Mesh, "across pods it needs one rank on each node, and the group has 8"),
-        (DGX1, "all_reduce(size = 1 KiB)", SingleStepMesh, "needs a route between each pair, and r0 has none to r5"),
-        (&uneven, "all_reduce()", Hier, "needs the same ranks on each node, and the nodes have 7 to 8"),
+        (DGX1, "all_reduce(size = 1 KiB)", SingleStepMesh, "it needs a route between each pair, and r0 has none to r5"),
+        (&uneven, "all_reduce()", Hier, "it needs the same ranks on each node, and the nodes have 7 to 8"),
         (
             SUPERPOD,
             "all_reduce(groups = [[0, 1, 8, 10]])",
             Hier,
-            "needs the same positions on each node, and they differ",
+            "it needs the same positions on each node, and they differ",
         ),
         (
             SUPERPOD,
@@ -86,28 +86,28 @@ fn refusals_name_their_reason() {
             Hier,
             "no algorithm is legal for its stage inside nodes",
         ),
-        (SUPERPOD, "broadcast()", Hier, "has no form for broadcast"),
+        (SUPERPOD, "broadcast()", Hier, "it has no form for broadcast"),
         (TRN2, "all_reduce(size = 1 MiB)", IntraRdh, "1 MiB is not over rdh_min (1 MiB)"),
         (TRN2, "all_reduce(size = 8 MiB, disable = [mesh])", IntraRdh, "mesh is disabled inside nodes"),
-        (TRN2, "all_reduce(over = x)", Kangaring, "needs whole chips, and the group has only part of one"),
-        (TRN2, "all_reduce(size = 1 KiB)", BwOptMesh, "needs its chips on one switch"),
-        (TRN2, "all_reduce(order = fixed)", Ring, "folds partial sums, and the order is fixed"),
+        (TRN2, "all_reduce(over = x)", Kangaring, "it needs whole chips, and the group has only part of one"),
+        (TRN2, "all_reduce(size = 1 KiB)", BwOptMesh, "it needs its chips on one switch"),
+        (TRN2, "all_reduce(order = fixed)", Ring, "it folds partial sums, and the order is fixed"),
         (TRN2, "all_reduce(order = fixed)", Mesh, "legal"),
         (TRN2, "all_gather(order = fixed)", Ring, "legal"),
-        (&network(12), "all_reduce()", InterRdh, "needs a power of two of at least 8 nodes, and the group has 12"),
+        (&network(12), "all_reduce()", InterRdh, "it needs a power of two of at least 8 nodes, and the group has 12"),
         (
             "pod { n = switch(8, bandwidth = 1 GB/s) }",
             "all_reduce(size = 2 MiB)",
             InterRdh,
-            "needs nodes of different pods, and the group is inside one",
+            "it needs nodes of different pods, and the group is inside one",
         ),
-        (&network(4), "all_reduce(size = 1 KiB)", SingleCycleRing, "off unless enabled"),
+        (&network(4), "all_reduce(size = 1 KiB)", SingleCycleRing, "it is off unless enabled"),
         (&network(4), "all_reduce(select = cost)", SingleCycleRing, "legal"),
         (
             &switch(9),
             "all_reduce(groups = [[0, 1, 2, 3], [4, 5, 6]], size = 2 MiB)",
             IntraRdh,
-            "needs a power of two of at least 4 ranks, and the group has 3",
+            "it needs a power of two of at least 4 ranks, and the group has 3",
         ),
     ] {
         assert_eq!(reason(topology, call, algorithm), expected, "{algorithm} for {call}");
@@ -119,9 +119,9 @@ fn a_forced_algorithm_is_used_or_refused() {
     assert_eq!(chosen(TRN2, "all_reduce(algorithm = mesh)"), ["mesh"]);
     assert_eq!(chosen(SUPERPOD, "all_reduce(algorithm = single_step_mesh, size = 1 GiB)"), ["single_step_mesh"]);
     for (call, cause) in [
-        ("all_to_all(algorithm = ring)", "cannot use ring: has no form for all_to_all"),
-        ("all_gather(algorithm = tree)", "cannot use tree: has no form for all_gather"),
-        ("all_reduce(algorithm = hier)", "cannot use hier: needs several nodes"),
+        ("all_to_all(algorithm = ring)", "cannot use ring: it has no form for all_to_all"),
+        ("all_gather(algorithm = tree)", "cannot use tree: it has no form for all_gather"),
+        ("all_reduce(algorithm = hier)", "cannot use hier: it needs several nodes"),
         ("all_reduce(disable = [ring, kangaring])", "ring: ring is disabled inside nodes"),
     ] {
         let error = try_compile(TRN2, call).err().unwrap();
