@@ -20,6 +20,8 @@ pub enum Algorithm {
     BwOptMesh,
     Tree,
     BinomialTree,
+    Planned,
+    Synth,
 }
 
 /// An algorithm's number in AWS Neuron's runtime.
@@ -49,7 +51,7 @@ pub enum Metaring {
 }
 
 impl Algorithm {
-    /// The trees are not in Neuron's runtime, so they have no id and no other label.
+    /// Only some are in Neuron's runtime. The rest have no id and no other label.
     pub fn id(self) -> Option<Id> {
         (self <= Algorithm::BwOptMesh).then_some(Id(self as u8))
     }

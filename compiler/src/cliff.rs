@@ -7,9 +7,10 @@ use crate::{
     Algorithm, Level, Limit, Policy, Select,
     bands::PlannedBand,
     bound::Bound,
+    cascade,
     gate::{Refusal, Verdicts},
     plan::{Planner, Recipe},
-    select::{cheapest, select},
+    select::{self, select},
 };
 
 const STEEP: f64 = 1.5;
@@ -37,7 +38,7 @@ impl Cliff {
 /// The steepest in `band`.
 pub fn find(planner: &mut Planner, band: &PlannedBand, bound: &Bound, max_sources: u64) -> Option<Cliff> {
     let policy = &planner.request.policy;
-    if policy.algorithm.is_some() || policy.select == Select::Cost {
+    if !policy.is_by_cascade() {
         return None;
     }
     let cliffs = band.sizes.iter().filter_map(|&size| {
@@ -47,19 +48,19 @@ pub fn find(planner: &mut Planner, band: &PlannedBand, bound: &Bound, max_source
         }
         // A limit on a mesh's reach stands for costs that the time model leaves out, so none is advised away.
         let in_reach = planner.verdicts(&Policy { select: Select::Cost, ..policy.clone() }, size);
-        let settings = settings(policy, size, band.choice.plan.algorithm, &in_reach);
+        let settings = settings(policy, size, band.choice.algorithm(), &in_reach);
         let priced = |(setting, policy): (String, Policy)| {
             let recipe = select(planner, &policy, size, max_sources).ok()?;
-            cheapest(planner, &[recipe], size, max_sources)
-                .filter(|better| STEEP * better.1 <= seconds)
-                .map(|it| (setting, it))
+            let better =
+                select::seconds(planner, &recipe, size, max_sources).filter(|better| STEEP * better <= seconds)?;
+            Some((setting, (recipe, better)))
         };
         let better = settings.into_iter().filter_map(priced);
         let (setting, (better, better_seconds)) =
             better.reduce(|best, next| if NEAR * next.1.1 < best.1.1 { next } else { best })?;
         let is_irregular = |refusal: &Refusal| matches!(refusal, Refusal::UnequalNodes(..) | Refusal::UnequalPositions);
         let lost_hier = planner.verdicts(policy, size)[Algorithm::Hier].clone().err().filter(is_irregular);
-        Some(Cliff { size, chosen: band.choice.plan.algorithm, seconds, better, better_seconds, setting, lost_hier })
+        Some(Cliff { size, chosen: band.choice.algorithm(), seconds, better, better_seconds, setting, lost_hier })
     });
     steepest(cliffs)
 }
@@ -86,7 +87,7 @@ fn settings(policy: &Policy, size: Bytes, chosen: Algorithm, in_reach: &Verdicts
     let mut without = policy.clone();
     without.switches.extend(Level::VARIANTS.iter().map(|&level| ((chosen, level), false)));
     settings.push((format!("disable = [{chosen}]"), without));
-    let by_name = |&it: &Algorithm| (format!("algorithm = {it}"), Policy { algorithm: Some(it), ..policy.clone() });
-    settings.extend(Algorithm::VARIANTS.iter().filter(|&&it| in_reach.is_legal(it)).map(by_name));
+    let by_name = |it: Algorithm| (format!("algorithm = {it}"), Policy { algorithm: Some(it), ..policy.clone() });
+    settings.extend(cascade::in_order(cascade::RUNGS).filter(|&it| in_reach.is_legal(it)).map(by_name));
     settings
 }

@@ -12,7 +12,6 @@ use crate::{
     bands::{PlannedBand, bands},
     bound::Bound,
     cliff::{self, Cliff},
-    explain::describe_recipe,
     figures::duration,
     machine::Machine,
     plan::Planner,
@@ -77,7 +76,7 @@ fn within_limits<'a>(
 ) -> Result<Vec<PlannedBand<'a>>, Failure> {
     let before = *sources;
     for PlannedBand { choice, .. } in &bands {
-        let (algorithm, chunks) = (choice.plan.algorithm, choice.chunks());
+        let (algorithm, chunks) = (choice.algorithm(), choice.chunks());
         *sources += choice.sources();
         if *sources > max_sources as f64 {
             return Err(Failure::TooManySources { algorithm, sources: std::mem::replace(sources, before) });
@@ -90,13 +89,16 @@ fn within_limits<'a>(
 }
 
 fn steepest_cliff(planner: &mut Planner, bands: &[PlannedBand], max_sources: u64) -> Option<Cliff> {
-    let bound = Bound::new(planner.machine.topology, planner.collective());
+    if !planner.request.policy.is_by_cascade() {
+        return None;
+    }
+    let bound = Bound::new(planner.machine, planner.collective());
     cliff::steepest(bands.iter().filter_map(|band| cliff::find(planner, band, &bound, max_sources)))
 }
 
 fn warning(request: &Request, cliff: &Cliff) -> Diagnostic {
     let Cliff { size, chosen, seconds, better, better_seconds, setting, lost_hier } = cliff;
-    let (name, better) = (&request.collective.name, describe_recipe(better));
+    let name = &request.collective.name;
     let message = format!("at {size}, `{name}` would be {:.1}× faster with `{setting}`", cliff.ratio());
     let mut warning = Diagnostic::warning(request.span, message)
         .label(request.span, format!("the cascade takes {chosen}, in {}", duration(*seconds)))

@@ -14,12 +14,15 @@ mod diagnostic;
 mod elaborate;
 mod explain;
 pub mod figures;
+mod flow;
 mod gate;
 mod machine;
 mod plan;
+mod planned;
 mod policy;
 mod request;
 mod select;
+mod synth;
 mod time;
 
 pub use algorithm::{Algorithm, Id, Metaring, Pattern};

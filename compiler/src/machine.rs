@@ -1,11 +1,11 @@
 //! A topology together with what has been found out about it.
 
-use std::rc::Rc;
+use std::{cell::OnceCell, rc::Rc};
 
 use itertools::Itertools;
 use kanga_ir::{
     Rank, Topology,
-    topology::{Fault, Layer, Router, Scope},
+    topology::{Fault, Layer, Network, Router, Scope},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,6 +18,7 @@ pub struct Machine<'a> {
     pub cycles: FxHashMap<Vec<Rank>, Rc<Cycles>>,
     /// Chips with a link that is cut or slow.
     faulty: FxHashSet<Rank>,
+    network: OnceCell<Option<Network>>,
 }
 
 impl<'a> Machine<'a> {
@@ -30,7 +31,18 @@ impl<'a> Machine<'a> {
         let overlap = |a: (u32, u32), b: (u32, u32)| if b.0 <= a.1 { Ok((a.0, a.1.max(b.1))) } else { Err((a, b)) };
         let ranges = topology.faults().iter().flat_map(touched).sorted().coalesce(overlap);
         let faulty = ranges.flat_map(|(first, last)| first..=last).map(|rank| topology.chip(Rank(rank))).collect();
-        Machine { topology, router: Router::new(topology), cycles: FxHashMap::default(), faulty }
+        Machine {
+            topology,
+            router: Router::new(topology),
+            cycles: FxHashMap::default(),
+            faulty,
+            network: OnceCell::new(),
+        }
+    }
+
+    /// `None` if the machine is too large to search.
+    pub fn network(&self) -> Option<&Network> {
+        self.network.get_or_init(|| Network::new(self.topology, 20_000)).as_ref()
     }
 
     /// Equal for groups that are wired alike, so that a search need be done once for thousands of nodes.

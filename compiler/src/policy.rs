@@ -85,6 +85,10 @@ impl Policy {
         self.limits.get(&limit).copied().or(default)
     }
 
+    pub fn is_by_cascade(&self) -> bool {
+        self.algorithm.is_none() && self.select == Select::Cascade
+    }
+
     pub fn switch(&self, algorithm: Algorithm, level: Level) -> Option<bool> {
         self.switches.get(&(algorithm, level)).copied()
     }

@@ -23,14 +23,6 @@ pub fn stages(kind: Kind) -> &'static [(Level, Kind)] {
     }
 }
 
-/// `whole` with the kind and the buffers of one of its stages.
-pub fn stage_task<'a>(whole: &Task<'a>, stage: (Level, Kind)) -> Task<'a> {
-    let between = if whole.kind == Kind::ReduceScatter { whole.work } else { whole.output };
-    let input = if stages(whole.kind).first() == Some(&stage) { whole.input } else { between };
-    let output = if stages(whole.kind).last() == Some(&stage) { whole.output } else { between };
-    Task { kind: stage.1, input, output, ..*whole }
-}
-
 /// A group's members by node, and by position on their node.
 pub struct Grid {
     nodes: Vec<Vec<usize>>,
@@ -71,7 +63,14 @@ impl Grid {
         let inside = across.iter().map(ChunkSet::union).collect_vec();
         for ((index, group), flow) in self.groups(level).iter().enumerate().zip(flows) {
             let blocks = Blocks::Listed(if level == Level::Intra { &inside } else { &across[index] });
-            flow.compose(&Task { members: &pick(task.members, group), blocks, ..stage_task(task, (level, kind)) }, out);
+            flow.compose(
+                &Task {
+                    members: &pick(task.members, group),
+                    blocks,
+                    ..task.stage(kind, stage, stages(task.kind).len())
+                },
+                out,
+            );
         }
     }
 }

@@ -6,21 +6,24 @@ pub mod hier;
 mod hub;
 mod kangaring;
 mod mesh;
+pub mod phases;
 mod pod_mesh;
 mod rdh;
 pub mod relay;
 mod ring;
 mod single_cycle_ring;
 mod steps;
+mod synthesised;
 mod task;
 mod tiers;
 mod tree;
 
 use kanga_ir::{ChunkSet, Kind, Rank};
 pub use steps::{Emit, Sample, Steps};
+pub use synthesised::Synthesised;
 pub use task::{Blocks, Task};
 
-use crate::{Algorithm, Policy, Rdh, machine::Machine};
+use crate::{Algorithm, Rdh, machine::Machine};
 
 /// An algorithm fitted to the wiring of one group.
 pub trait Flow {
@@ -35,31 +38,28 @@ pub trait Flow {
     fn compose(&self, task: &Task, out: &mut Steps);
 }
 
-/// `hier` has no flow of its own: it is a sequence of these.
+/// `hier` and `planned` are sequences of these flows, and `synth` has one for each of its attempts.
 pub fn fit<'a>(
     algorithm: Algorithm,
     machine: &mut Machine<'a>,
     members: &[Rank],
-    policy: &Policy,
+    channels: Option<usize>,
+    rdh: Rdh,
 ) -> Box<dyn Flow + 'a> {
     match algorithm {
-        Algorithm::Hier => unreachable!("hier is planned as its stages"),
         _ if members.len() == 1 => Box::new(mesh::Mesh::new(members)),
-        Algorithm::Ring => Box::new(ring::Ring::new(machine, members, policy.channels)),
+        Algorithm::Hier | Algorithm::Planned | Algorithm::Synth => unreachable!("{algorithm} has a recipe of its own"),
+        Algorithm::Ring => Box::new(ring::Ring::new(machine, members, channels)),
         Algorithm::Mesh => Box::new(mesh::Mesh::new(members)),
-        Algorithm::Kangaring => Box::new(kangaring::Kangaring::new(machine, members, policy.channels)),
-        Algorithm::SingleCycleRing => {
-            Box::new(single_cycle_ring::SingleCycleRing::new(machine, members, policy.channels))
-        }
-        Algorithm::IntraRdh | Algorithm::InterRdh if policy.rdh == Rdh::Hub => {
-            Box::new(hub::Hub::new(machine, members))
-        }
+        Algorithm::Kangaring => Box::new(kangaring::Kangaring::new(machine, members, channels)),
+        Algorithm::SingleCycleRing => Box::new(single_cycle_ring::SingleCycleRing::new(machine, members, channels)),
+        Algorithm::IntraRdh | Algorithm::InterRdh if rdh == Rdh::Hub => Box::new(hub::Hub::new(machine, members)),
         Algorithm::IntraRdh | Algorithm::InterRdh => Box::new(rdh::Rdh::new(machine, members)),
         Algorithm::SingleStepMesh => Box::new(mesh::SingleStepMesh),
         Algorithm::TwoStepPodMesh => Box::new(pod_mesh::PodMesh::new(machine, members)),
         Algorithm::LatencyOptMesh => Box::new(chip_mesh::ChipMesh::for_latency(machine, members)),
         Algorithm::BwOptMesh => Box::new(chip_mesh::ChipMesh::for_bandwidth(machine, members)),
-        Algorithm::Tree => Box::new(tree::Tree::new(machine, members, policy.channels)),
+        Algorithm::Tree => Box::new(tree::Tree::new(machine, members, channels)),
         Algorithm::BinomialTree => Box::new(binomial_tree::BinomialTree::new(machine, members)),
     }
 }

@@ -62,6 +62,13 @@ impl<'a> Task<'a> {
         shares
     }
 
+    /// With the kind and the buffers of one of `count` stages that do this task together.
+    pub fn stage(&self, kind: Kind, index: usize, count: usize) -> Task<'a> {
+        let between = if self.kind == Kind::ReduceScatter { self.work } else { self.output };
+        let input = if index == 0 { self.input } else { between };
+        Task { kind, input, output: if index + 1 == count { self.output } else { between }, ..*self }
+    }
+
     /// The second half of an all-reduce, which hands out what the first half made.
     pub fn then_gather(&self) -> Task<'a> {
         Task { input: self.output, ..*self }

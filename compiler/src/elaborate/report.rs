@@ -12,8 +12,6 @@ const MAX_KEPT: usize = MAX_SHOWN + 1;
 #[derive(Default)]
 pub(super) struct Report {
     pub sources: Sources,
-    /// Whether an error is about something that is written rightly but is not available.
-    pub has_unavailable: bool,
     errors: Vec<Diagnostic>,
     /// With those that were not kept.
     count: usize,
@@ -82,9 +80,8 @@ impl Report {
 
     /// For errors in the command line's settings.
     pub fn into_usage(self) -> Diagnostics {
-        let is_usage = !self.has_unavailable;
         let mut diagnostics = self.into_diagnostics();
-        diagnostics.is_usage = is_usage;
+        diagnostics.is_usage = true;
         diagnostics
     }
 }

@@ -26,8 +26,6 @@ pub(super) static KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     ARGUMENT_KEYS.into_iter().chain(["select", "enable", "disable", "rdh"]).chain(limits).collect()
 });
 
-const NOT_YET_AVAILABLE: [&str; 2] = ["planned", "synth"];
-
 #[derive(Default)]
 pub(super) struct Settings {
     /// The keys that were written, whether rightly or not.
@@ -118,11 +116,11 @@ impl Settings {
             "pairs" => self.pairs = Some(report.each(values::list(value, PAIRS)?, |_, value| pair(value))),
             "algorithm" => {
                 let name = values::word(value, "the name of an algorithm")?;
-                self.algorithm = Some((algorithm(report, name, value.span)?, value.span));
+                self.algorithm = Some((Algorithm::look_up(name, value.span)?, value.span));
             }
             "over" | "groups" => self.set_members(report, key, span, value)?,
             "enable" | "disable" => {
-                report.each(values::one_or_more(value), |report, name| self.switch(report, name, key == "enable"));
+                report.each(values::one_or_more(value), |_, name| self.switch(name, key == "enable"));
             }
             _ => {
                 let limit = key.parse().expect("the other keys are limits");
@@ -155,13 +153,13 @@ impl Settings {
         Ok(())
     }
 
-    fn switch(&mut self, report: &mut Report, value: &Value, is_on: bool) -> Checked<()> {
+    fn switch(&mut self, value: &Value, is_on: bool) -> Checked<()> {
         let text = values::word(value, "the name of an algorithm")?;
         let (level, name) = match text.split_once('.') {
             Some((level, name)) => (Some(Level::look_up(level, value.span)?), name),
             None => (None, text),
         };
-        match self.switches.insert((algorithm(report, name, value.span)?, level), (is_on, value.span)) {
+        match self.switches.insert((Algorithm::look_up(name, value.span)?, level), (is_on, value.span)) {
             Some((was_on, first)) if was_on != is_on => {
                 let error = Diagnostic::error(value.span, format!("`{text}` is both enabled and disabled"));
                 Err(error.label(first, "the other is here").help("take it out of one list"))
@@ -190,15 +188,6 @@ impl Settings {
 
 const GROUP: &str = "a group in its own brackets, as in `[[0, 2], [1, 3]]`";
 const PAIRS: &str = "pairs of a sender and a receiver, as in `[[0, 1], [1, 0]]`";
-
-fn algorithm(report: &mut Report, name: &str, span: Span) -> Checked<Algorithm> {
-    let Some(name) = NOT_YET_AVAILABLE.iter().find(|later| same_word(later, name)) else {
-        return Algorithm::look_up(name, span);
-    };
-    report.has_unavailable = true;
-    Err(Diagnostic::error(span, format!("the algorithm `{name}` is not available in this release"))
-        .help("`select = cost` takes the fastest of those that are"))
-}
 
 fn group(report: &mut Report, (members, span): (&[Value], Span)) -> Checked<Group> {
     if members.is_empty() {

@@ -1,146 +1,48 @@
-//! Says what was chosen for each band, why, and at what price. Nothing is built.
-//!
-//! The types here are also the form of `kanga explain --json`.
+//! Says what was chosen for each band, why, and at what price. No schedule is built.
 
 mod machine;
+mod report;
 mod text;
 
+use std::rc::Rc;
+
 use itertools::Itertools;
-use kanga_ir::{DType, Kind, units::Bytes};
+use kanga_ir::{Collective, Kind, Order, Topology, units::Bytes};
 use machine::MachineReport;
-use serde::Serialize;
+use report::{AnyOrder, BusiestLink, Candidate, Cheapest, CliffReport, CollectiveReport, StageReport, Time};
+pub use report::{BandReport, Explanation};
 use strum::VariantArray;
 
 use crate::{
-    Algorithm, Diagnostics, Id, Level, Metaring, Pattern, Policy, Program, Select,
+    Algorithm, Diagnostics, Policy, Program, Request, Select,
     bands::{PlannedBand, bands},
     bound::Bound,
     cascade, cliff,
     compile::error,
     gate::Verdicts,
     machine::Machine,
-    plan::{Choice, Planner, Recipe, Stage, algorithm_of},
-    select::{is_faster, price},
+    plan::{Choice, Part, Planner, Recipe, Stage},
+    select::{best_of, is_faster, select},
 };
 
-#[derive(Debug, Serialize)]
-pub struct Explanation {
-    pub ranks: u32,
-    pub machine: MachineReport,
-    pub collectives: Vec<CollectiveReport>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct CollectiveReport {
-    pub name: String,
-    pub kind: Kind,
-    pub dtype: DType,
-    pub groups: usize,
-    pub bands: Vec<BandReport>,
-    #[serde(skip)]
-    headline: String,
-}
-
-#[derive(Debug, Serialize)]
-pub struct BandReport {
-    pub size: Bytes,
-    pub max_bytes: Option<Bytes>,
-    pub chosen: Algorithm,
-    /// Counted from 1, if the cascade chose.
-    pub rung: Option<usize>,
-    pub why: String,
-    pub steps: usize,
-    pub channels: usize,
-    pub slices: usize,
-    pub chunks: u64,
-    pub instructions: u64,
-    #[serde(flatten)]
-    pub time: Time,
-    pub bound_us: f64,
-    /// Sent by the rank that sends the most.
-    pub bytes_per_rank: f64,
-    /// Bytes per second. `None` if the collective takes no time.
-    pub bus_bandwidth: Option<f64>,
-    pub busiest_link: Option<BusiestLink>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub stages: Vec<StageReport>,
-    pub cheapest: Cheapest,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cliff: Option<CliffReport>,
-    pub candidates: Vec<Candidate>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Time {
-    pub time_us: f64,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub estimated: bool,
-}
-
-#[derive(Debug, Serialize)]
-pub struct BusiestLink {
-    pub link: String,
-    pub busy_us: f64,
-}
-
-/// Its steps and time are those of one slice of the whole size.
-#[derive(Debug, Serialize)]
-pub struct StageReport {
-    pub collective: Kind,
-    pub level: Option<Level>,
-    pub algorithm: Algorithm,
-    pub pattern: Option<Pattern>,
-    pub groups: usize,
-    pub size: Bytes,
-    pub channels: usize,
-    pub steps: usize,
-    pub time_us: f64,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Cheapest {
-    pub algorithm: Algorithm,
-    pub saves_us: f64,
-}
-
-#[derive(Debug, Serialize)]
-pub struct CliffReport {
-    pub size: Bytes,
-    pub setting: String,
-    pub gives: String,
-    pub times_faster: f64,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Candidate {
-    pub algorithm: Algorithm,
-    pub id: Option<Id>,
-    pub pattern: Option<Pattern>,
-    pub metaring: Option<Metaring>,
-    pub legal: bool,
-    #[serde(flatten)]
-    pub time: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub steps: Option<usize>,
-    /// The kind of reason, as one word.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub refusal: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-}
-
 pub fn explain(program: &Program, max_sources: u64) -> Result<Explanation, Diagnostics> {
+    let relaxed = program.requests.iter().map(with_any_order).collect_vec();
     let mut machine = Machine::new(&program.topology);
-    let report = |request| {
+    let report = |(request, relaxed): (_, Option<_>)| {
         let mut planner = Planner::new(request, &mut machine);
         let collective = planner.collective();
         let bands = bands(&mut planner, max_sources, false).map_err(|failure| error(request, &failure, max_sources))?;
-        let bound = Bound::new(&program.topology, collective);
-        let bands = bands.iter().map(|band| report_band(&mut planner, band, &bound, max_sources)).collect();
+        let bound = Bound::new(planner.machine, collective);
+        let mut bands = bands.iter().map(|band| report_band(&mut planner, band, &bound, max_sources)).collect_vec();
+        if let Some(relaxed) = relaxed {
+            let mut planner = Planner::new(relaxed, &mut machine);
+            bands.iter_mut().for_each(|band| band.any_order = price_any_order(&mut planner, band.size, max_sources));
+        }
         let (name, groups, headline) = (collective.name.clone(), collective.groups.len(), collective.headline());
         Ok(CollectiveReport { name, kind: collective.kind, dtype: collective.dtype, groups, bands, headline })
     };
-    let (collectives, errors): (Vec<_>, Vec<_>) = program.requests.iter().map(report).partition_result();
+    let (collectives, errors): (Vec<_>, Vec<_>) =
+        program.requests.iter().zip(relaxed.iter().map(Option::as_ref)).map(report).partition_result();
     if !errors.is_empty() {
         return Err(Diagnostics::new(&program.sources, errors));
     }
@@ -154,8 +56,10 @@ fn report_band(planner: &mut Planner, band: &PlannedBand, bound: &Bound, max_sou
     let verdicts = planner.verdicts(policy, size);
     let candidate = |&algorithm: &Algorithm| {
         let priced = match verdicts[algorithm] {
-            Ok(()) if algorithm == plan.algorithm => Some(choice.clone()),
-            Ok(()) => Some(price(planner, algorithm, policy, size)),
+            Ok(()) if algorithm == choice.algorithm() => Some(choice.clone()),
+            Ok(()) => {
+                best_of(planner, &[algorithm], policy, size, u64::MAX).map(|recipe| planner.choice(&recipe, size))
+            }
             Err(_) => None,
         };
         Candidate::new(algorithm, &verdicts, priced.as_ref(), size)
@@ -164,38 +68,40 @@ fn report_band(planner: &mut Planner, band: &PlannedBand, bound: &Bound, max_sou
     let time = Time::new(choice, size);
     let times = candidates.iter().filter_map(|it| Some((it.algorithm, it.time?.time_us)));
     let (algorithm, least) =
-        times.fold((plan.algorithm, time.time_us), |best, it| if is_faster(it.1, best.1) { it } else { best });
+        times.fold((choice.algorithm(), time.time_us), |best, it| if is_faster(it.1, best.1) { it } else { best });
     let largest_group = collective.groups.iter().map(Vec::len).max().unwrap_or(1);
-    let by_cascade = policy.algorithm.is_none() && policy.select == Select::Cascade;
+    let stage = |(stage, share): &(Rc<Stage>, usize)| {
+        StageReport::new(topology, stage, Bytes(size.0.div_ceil((share * plan.tracks.len()) as u64)))
+    };
     BandReport {
         size,
         max_bytes: band.max_bytes,
-        chosen: plan.algorithm,
-        rung: by_cascade.then(|| cascade::rung(plan.algorithm).0),
-        why: why(plan.algorithm, policy, &verdicts, collective.kind),
+        chosen: choice.algorithm(),
+        rung: policy.is_by_cascade().then(|| cascade::rung(choice.algorithm()).0),
+        why: why(choice.algorithm(), policy, &verdicts, collective.kind),
         steps: plan.pipeline.steps(choice.slices),
-        channels: plan.stages.iter().map(|stage| stage.channels()).max().unwrap_or(1),
+        channels: plan.stages().map(Stage::channels).max().unwrap_or(1),
         slices: choice.slices,
         chunks: choice.chunks(),
         instructions: choice.instructions().round() as u64,
         time,
         bound_us: micros(bound.seconds(size)),
-        bytes_per_rank: rounded(plan.stages.iter().map(|stage| stage.profile.sent).sum::<f64>() * bytes),
+        bound_set_by: bound.set_by(size).map(String::from),
+        percent_of_bound: if seconds > 0.0 { rounded(100.0 * bound.seconds(size) / seconds) } else { 100.0 },
+        bytes_per_rank: rounded(plan.pipeline.sent() * bytes),
         bus_bandwidth: (seconds > 0.0).then(|| rounded(bytes / seconds * collective.kind.bus_factor(largest_group))),
         busiest_link: plan.pipeline.busiest_link().map(|(link, per_byte)| BusiestLink {
             link: topology.layers()[topology.axis_of(link)].describe(link),
             busy_us: micros(per_byte * bytes),
         }),
-        stages: plan
-            .stages
-            .iter()
-            .filter(|stage| stage.level.is_some())
-            .map(|stage| StageReport::new(stage, size))
-            .collect(),
+        stages: plan.tracks[0].iter().filter_map(stage).collect(),
+        derivation: if let Recipe::Planned(outline) = &plan.recipe { outline.derivation.clone() } else { vec![] },
+        tracks: plan.tracks.len(),
+        any_order: None,
         cheapest: Cheapest { algorithm, saves_us: rounded(time.time_us - least) },
         cliff: cliff::find(planner, band, bound, max_sources).map(|cliff| CliffReport {
             size: cliff.size,
-            gives: describe_recipe(&cliff.better),
+            gives: cliff.better.to_string(),
             times_faster: rounded(cliff.ratio()),
             setting: cliff.setting,
         }),
@@ -219,12 +125,18 @@ fn why(chosen: Algorithm, policy: &Policy, verdicts: &Verdicts, kind: Kind) -> S
     if chosen != rung { format!("{why}, and this is its first legal form") } else { why }
 }
 
-/// `ring`, or `hier (mesh, tree, mesh)`.
-pub(crate) fn describe_recipe(recipe: &Recipe) -> String {
-    match algorithm_of(recipe) {
-        Algorithm::Hier => format!("hier ({})", recipe.iter().format(", ")),
-        algorithm => algorithm.to_string(),
-    }
+/// The same request with the order free, if it is a reduction in fixed order.
+fn with_any_order(request: &Request) -> Option<Request> {
+    (request.collective.order == Order::Fixed && request.collective.kind.reduces()).then(|| Request {
+        collective: Collective { order: Order::Any, ..request.collective.clone() },
+        policy: Policy { algorithm: None, ..request.policy.clone() },
+        ..*request
+    })
+}
+
+fn price_any_order(planner: &mut Planner, size: Bytes, max_sources: u64) -> Option<AnyOrder> {
+    let recipe = select(planner, &planner.request.policy, size, max_sources).ok()?;
+    Some(AnyOrder { algorithm: recipe.algorithm(), time_us: micros(planner.choice(&recipe, size).seconds(size)) })
 }
 
 impl Time {
@@ -251,18 +163,25 @@ impl Candidate {
 }
 
 impl StageReport {
-    fn new(stage: &Stage, size: Bytes) -> StageReport {
-        StageReport {
-            collective: stage.kind,
-            level: stage.level,
-            algorithm: stage.algorithm,
-            pattern: stage.algorithm.pattern(),
+    /// `None` for the one stage of a flat algorithm.
+    fn new(topology: &Topology, stage: &Stage, size: Bytes) -> Option<StageReport> {
+        let (level, place) = match stage.job.part {
+            Part::Whole => return None,
+            Part::Level(level) => (Some(level), level.place().into()),
+            Part::Digit(digit) => (None, digit.describe(topology)),
+        };
+        Some(StageReport {
+            collective: stage.job.kind,
+            level,
+            place,
+            algorithm: stage.job.algorithm,
+            pattern: stage.job.algorithm.pattern(),
             groups: stage.flows.len(),
             size: stage.cohort.at(size).iter().map(|&(_, size)| size).max().unwrap_or(size),
             channels: stage.channels(),
             steps: stage.profile.latencies.len(),
             time_us: micros(stage.profile.line.seconds(size.0 as f64)),
-        }
+        })
     }
 }
 

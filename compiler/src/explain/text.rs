@@ -11,8 +11,9 @@ use kanga_ir::{
 
 use super::{BandReport, Candidate, Explanation, MachineReport, Time};
 use crate::{
-    Algorithm, Level,
+    Algorithm,
     figures::{amount, duration, rate},
+    select::is_faster,
 };
 
 impl Display for Explanation {
@@ -77,13 +78,17 @@ fn write_band(f: &mut Formatter, band: &BandReport, above: Option<Bytes>) -> fmt
     }
     let mut rows = vec![("why".to_owned(), band.why.clone())];
     for (number, stage) in (1..).zip(&band.stages) {
-        let place = stage.level.map_or("", Level::place);
+        let place = &stage.place;
         let (steps, time) = (counted(stage.steps as u64, "step"), micros(stage.time_us));
         let text =
             format!("{} {place} by {}, on {}: {steps}, {time} if alone", stage.collective, stage.algorithm, stage.size);
         rows.push((format!("stage {number}"), text));
     }
     let mut row = |name: &str, text: String| rows.push((name.into(), text));
+    if !band.derivation.is_empty() {
+        let tracks = if band.tracks > 1 { format!("; {} rotations run at once", band.tracks) } else { String::new() };
+        row("derivation", band.derivation.join(" → ") + &tracks);
+    }
     let counts = [
         (band.steps as u64, "step"),
         (band.channels as u64, "channel"),
@@ -93,15 +98,17 @@ fn write_band(f: &mut Formatter, band: &BandReport, above: Option<Bytes>) -> fmt
     row("schedule", counts.iter().map(|&(count, noun)| counted(count, noun)).join(", "));
     let total = band.time.time_us;
     let part = |part: f64| if total > 0.0 { format!("{:.0}%", 100.0 * part / total) } else { "all".into() };
-    row(
-        "time",
-        format!(
-            "{}; no schedule can beat {}, which is {} of it",
-            time(band.time),
-            micros(band.bound_us),
-            part(band.bound_us)
-        ),
-    );
+    row("time", time(band.time));
+    let set_by = band.bound_set_by.as_deref().unwrap_or("nothing needs to move");
+    row("bound", format!("{}, {:.1}% of the time: {set_by}", micros(band.bound_us), band.percent_of_bound));
+    if let Some(free) = &band.any_order {
+        let price = if is_faster(free.time_us, total) {
+            format!("costs {:.2}×", total / free.time_us)
+        } else {
+            "costs nothing".into()
+        };
+        row("fixed order", format!("{price}: in any order, {} would take {}", free.algorithm, micros(free.time_us)));
+    }
     row("sent per rank", amount(band.bytes_per_rank));
     band.bus_bandwidth.into_iter().for_each(|bandwidth| row("bus bandwidth", rate(bandwidth)));
     band.busiest_link

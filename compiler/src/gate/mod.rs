@@ -12,7 +12,7 @@ use strum::VariantArray;
 
 use crate::{
     Algorithm::{self, *},
-    Limit, Policy, Rdh, Select,
+    Limit, Policy, Rdh, Select, synth,
 };
 
 pub type Verdict = Result<(), Refusal>;
@@ -75,6 +75,7 @@ impl Gate<'_> {
         if self.policy.select == Select::Cost {
             return Ok(());
         }
+        require(!matches!(algorithm, Planned | Synth), Refusal::NotInCascade)?;
         let is_on = !algorithm.is_off_by_default() || self.policy.switch(algorithm, shape.level()) == Some(true);
         require(is_on, Refusal::Off(shape.level()))?;
         self.size_limits(algorithm, shape).try_for_each(|(limit, value)| match limit {
@@ -88,6 +89,7 @@ impl Gate<'_> {
             Mesh => true,
             Ring => !self.kind.is_pairwise(),
             SingleCycleRing | SingleStepMesh => self.kind == Kind::AllReduce,
+            Synth if self.kind == Kind::Broadcast => true,
             Tree | BinomialTree => self.kind == Kind::AllReduce || self.kind.has_root(),
             _ => matches!(self.kind, Kind::AllReduce | Kind::ReduceScatter | Kind::AllGather),
         }
@@ -121,7 +123,7 @@ impl Gate<'_> {
     /// The sizes at which the verdict on `algorithm` can change.
     pub fn size_limits(&self, algorithm: Algorithm, shape: &Shape) -> impl Iterator<Item = (Limit, Bytes)> {
         let limits: &[Limit] = match algorithm {
-            Ring | Hier | Kangaring => &[],
+            Ring | Hier | Kangaring | Planned | Synth => &[],
             Mesh | TwoStepPodMesh | BwOptMesh => &[Limit::MeshMax],
             SingleStepMesh => &[Limit::MeshMax, Limit::SingleStepMax],
             LatencyOptMesh => &[Limit::MeshMax, Limit::LatencyMeshMax],
@@ -150,7 +152,8 @@ fn needs(algorithm: Algorithm, shape: &Shape) -> Verdict {
         require(shape.chips > 1, Refusal::OneChip)
     };
     match algorithm {
-        Ring | Tree | BinomialTree => Ok(()),
+        Ring | Tree | BinomialTree | Planned => Ok(()),
+        Synth => require(shape.ranks <= synth::MOST_RANKS, Refusal::TooManyRanks(shape.ranks)),
         Hier => several_nodes()
             .and(require(most > 1, Refusal::OneRankPerNode))
             .and(require(fewest == most, Refusal::UnequalNodes(fewest, most)))

@@ -54,4 +54,12 @@ pub enum Refusal {
     TooManyNodes { nodes: usize, value: u64 },
     #[error("no algorithm is legal for its stage {}", .0.place())]
     NoStage(Level),
+    #[error("it is used only under select = cost, or by name")]
+    NotInCascade,
+    #[error("it needs groups of one size")]
+    UnequalGroups,
+    #[error("no algorithm is legal for one of its phases")]
+    NoPhase,
+    #[error("it takes at most {most} ranks, and the group has {0}", most = crate::synth::MOST_RANKS)]
+    TooManyRanks(usize),
 }

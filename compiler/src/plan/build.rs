@@ -1,10 +1,11 @@
 //! Turns a choice into the steps of a band.
 
+use itertools::Itertools;
 use kanga_ir::{Band, Collective, Step, units::Bytes};
 
-use super::Choice;
+use super::{Choice, Recipe};
 use crate::{
-    compose::{Blocks, Steps, Task, relay::Relay},
+    compose::{Blocks, Steps, Task, phases, relay::Relay},
     machine::Machine,
 };
 
@@ -19,14 +20,13 @@ impl Choice<'_> {
     ) -> Band {
         let (plan, chunks) = (&self.plan, self.chunks());
         let mut steps: Vec<Step> = vec![];
-        for slice in 0..self.slices {
+        for (slice, track) in (0..self.slices).cartesian_product(0..plan.tracks.len()) {
             let units = plan.pipeline.slicing(self.slices).span(slice);
-            let blocks = Blocks::Slice {
-                chunks,
-                start: units.start as u64 * plan.chunks,
-                length: units.len() as u64 * plan.chunks,
-            };
-            let own = (0..plan.stages.len()).flat_map(|stage| self.stage_steps(machine, collective, stage, blocks));
+            let [start, length] = [units.start * plan.tracks.len() + track * units.len(), units.len()]
+                .map(|units| units as u64 * plan.chunks);
+            let blocks = Blocks::Slice { chunks, start, length };
+            let own = (0..plan.tracks[track].len())
+                .flat_map(|stage| self.stage_steps(machine, collective, (track, stage), blocks));
             for (index, step) in (slice * plan.pipeline.stagger..).zip(own) {
                 progress(step.source_count());
                 match steps.get_mut(index) {
@@ -35,18 +35,27 @@ impl Choice<'_> {
                 }
             }
         }
-        Band { max_bytes, algorithm: plan.algorithm.to_string(), chunks, steps }
+        Band { max_bytes, algorithm: self.algorithm().to_string(), chunks, steps }
     }
 
-    fn stage_steps(&self, machine: &mut Machine, collective: &Collective, index: usize, blocks: Blocks) -> Vec<Step> {
-        let stage = &self.plan.stages[index];
+    fn stage_steps(
+        &self,
+        machine: &mut Machine,
+        collective: &Collective,
+        (track, index): (usize, usize),
+        blocks: Blocks,
+    ) -> Vec<Step> {
+        let (stage, _) = &self.plan.tracks[track][index];
         let tasks = collective.groups.iter().map(|group| Task::new(collective, group, blocks));
         let (mut out, mut flows) = (Steps::default(), stage.flows.iter().map(Box::as_ref));
-        match stage.level {
-            Some(_) => {
+        match &self.plan.recipe {
+            Recipe::Hier(_) => {
                 tasks.zip(&*self.plan.grids).for_each(|(task, grid)| grid.compose(&task, index, &mut flows, &mut out))
             }
-            None => tasks.zip(flows).for_each(|(task, flow)| flow.compose(&task, &mut out)),
+            Recipe::Planned(it) => {
+                tasks.for_each(|task| phases::compose(&task, &it.tracks[track], index, &mut flows, &mut out))
+            }
+            _ => tasks.zip(flows).for_each(|(task, flow)| flow.compose(&task, &mut out)),
         }
         let steps = out.into_steps();
         if !stage.profile.has_relays && !stage.profile.is_estimate {

@@ -13,7 +13,9 @@ use smallvec::SmallVec;
 use super::{Line, Profile, Slicing};
 
 pub struct Pipeline {
-    stages: Vec<Rc<Profile>>,
+    stages: Vec<Placed>,
+    /// Of each step of one slice.
+    latencies: Vec<f64>,
     /// How many steps after one slice the next starts.
     pub stagger: usize,
     /// For each kind of link, its first step and its seconds per byte from then on.
@@ -22,13 +24,36 @@ pub struct Pipeline {
     lines: RefCell<FxHashMap<usize, (Line, Slicing)>>,
 }
 
+struct Placed {
+    profile: Rc<Profile>,
+    first_step: usize,
+    /// The part of the size that it works on.
+    scale: f64,
+}
+
 impl Pipeline {
-    pub fn new(stages: Vec<Rc<Profile>>, stagger: usize) -> Pipeline {
-        Pipeline { stages, stagger, loads: OnceCell::new(), lines: RefCell::default() }
+    /// The `tracks` run at once. Each is a sequence of stages, with the part of the size that they work on.
+    pub fn new(tracks: Vec<Vec<(Rc<Profile>, f64)>>, stagger: usize) -> Pipeline {
+        let (mut stages, mut latencies) = (vec![], vec![]);
+        for track in tracks {
+            let mut first_step = 0;
+            for (profile, scale) in track {
+                let end = first_step + profile.latencies.len();
+                latencies.resize(latencies.len().max(end), 0.0);
+                raise(&mut latencies[first_step..], profile.latencies.iter().copied());
+                stages.push(Placed { profile, first_step: std::mem::replace(&mut first_step, end), scale });
+            }
+        }
+        Pipeline { stages, latencies, stagger, loads: OnceCell::new(), lines: RefCell::default() }
     }
 
     pub fn steps(&self, slices: usize) -> usize {
-        self.stages.iter().map(|stage| stage.latencies.len()).sum::<usize>() + (slices - 1) * self.stagger
+        self.latencies.len() + (slices - 1) * self.stagger
+    }
+
+    /// Per byte, by the rank that sends the most in each stage.
+    pub fn sent(&self) -> f64 {
+        self.stages.iter().map(|stage| stage.profile.sent * stage.scale).sum()
     }
 
     pub fn seconds(&self, slices: usize, bytes: f64) -> f64 {
@@ -75,17 +100,17 @@ impl Pipeline {
 
     /// The link that is busy for longest, and its seconds per byte.
     pub fn busiest_link(&self) -> Option<(Link, f64)> {
-        let busy = |link| (link, self.stages.iter().map(|stage| stage.busy(link)).sum::<f64>());
-        let links = || self.stages.iter().flat_map(|stage| stage.links.keys().copied().map(busy));
+        let busy = |link| (link, self.stages.iter().map(|stage| stage.profile.busy(link) * stage.scale).sum::<f64>());
+        let links = || self.stages.iter().flat_map(|stage| stage.profile.links.keys().copied().map(busy));
         let most = links().map(|link| link.1).reduce(f64::max)?;
         links().filter(|link| link.1 >= most * (1.0 - 1e-6)).min_by_key(|link| link.0)
     }
 
     fn line(&self, slicing: Slicing) -> Line {
         let slices = slicing.slices;
-        if slices == 1 {
-            let sum = |term: fn(Line) -> f64| self.stages.iter().map(|stage| term(stage.line)).sum();
-            return Line { latency: sum(|line| line.latency), per_byte: sum(|line| line.per_byte) };
+        if slices == 1 && self.stages[1..].iter().all(|stage| stage.first_step > 0) {
+            let per_byte = self.stages.iter().map(|stage| stage.profile.line.per_byte * stage.scale).sum();
+            return Line { latency: self.latencies.iter().sum(), per_byte };
         }
         // Once the pipeline is full and its slices are at their widest, each further one adds the same.
         let full = self.steps(1).div_ceil(self.stagger) + 2 * slicing.widest;
@@ -98,10 +123,9 @@ impl Pipeline {
                 [0, 1].map(|term| before[term] + (after[term] - before[term]) * (slices - full) as f64);
             return Line { latency, per_byte: busy / slicing.units() as f64 };
         }
-        let latencies = self.stages.iter().flat_map(|stage| &stage.latencies).copied().collect_vec();
         let mut longest = vec![0.0; self.steps(slices)];
-        for &latency in latencies.iter().unique_by(|latency| latency.to_bits()) {
-            let occurs = latencies.iter().map(|&other| f64::from(other == latency)).collect_vec();
+        for &latency in self.latencies.iter().unique_by(|latency| latency.to_bits()) {
+            let occurs = self.latencies.iter().map(|&other| f64::from(other == latency)).collect_vec();
             raise(
                 &mut longest,
                 self.overlaid(&occurs, Slicing { slices, widest: 1 })
@@ -131,21 +155,20 @@ impl Pipeline {
 
     fn distinct_loads(&self) -> Vec<(usize, Vec<f64>)> {
         type Uses = SmallVec<[Option<usize>; 3]>;
-        let uses = |link| self.stages.iter().map(|stage| stage.links.get(link).copied()).collect::<Uses>();
+        let uses = |link| self.stages.iter().map(|stage| stage.profile.links.get(link).copied()).collect::<Uses>();
         let loads = |uses: Uses| {
-            let (mut start, mut history) = (0, vec![]);
-            for (stage, last) in self.stages.iter().zip(uses) {
-                history.extend(
-                    last.into_iter().flat_map(|last| stage.history(last)).map(|(step, load)| (start + step, load)),
-                );
-                start += stage.latencies.len();
-            }
+            let of_stage = |(stage, last): (&Placed, Option<usize>)| {
+                let history = last.into_iter().flat_map(|last| stage.profile.history(last));
+                history.map(|(step, load)| (stage.first_step + step, load * stage.scale)).collect_vec()
+            };
+            let history = self.stages.iter().zip(uses).flat_map(of_stage).collect_vec();
             let (first, last) = history.iter().map(|&(step, _)| step).minmax().into_option().unwrap_or_default();
             let mut loads = vec![0.0; last - first + 1];
-            history.into_iter().for_each(|(step, load)| loads[step - first] = load);
+            history.into_iter().for_each(|(step, load)| loads[step - first] += load);
             (first, loads)
         };
-        let distinct: FxHashSet<Uses> = self.stages.iter().flat_map(|stage| stage.links.keys()).map(uses).collect();
+        let distinct: FxHashSet<Uses> =
+            self.stages.iter().flat_map(|stage| stage.profile.links.keys()).map(uses).collect();
         distinct.into_iter().map(loads).collect()
     }
 }

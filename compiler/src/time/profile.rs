@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use itertools::Itertools;
 use kanga_ir::{
-    Rank, Step,
+    Rank, Step, Topology,
     topology::{Link, Router},
 };
 use rustc_hash::FxHashMap;
@@ -119,6 +119,16 @@ impl Profile {
     pub fn history(&self, last: usize) -> impl Iterator<Item = (usize, f64)> {
         let uses = std::iter::successors(Some(&self.uses[last]), |it| it.before.map(|before| &self.uses[before]));
         uses.flat_map(|it| (0..it.repeats).map(|turn| (it.first + turn * it.period, it.seconds)))
+    }
+
+    /// For each axis, how long its busiest link is busy.
+    pub fn axis_loads(&self, topology: &Topology) -> Vec<f64> {
+        let mut loads = vec![0.0; topology.layers().len()];
+        for (&link, &last) in &self.links {
+            let load = &mut loads[topology.axis_of(link)];
+            *load = self.uses[last].total.max(*load);
+        }
+        loads
     }
 
     pub fn busy(&self, link: Link) -> f64 {

@@ -39,7 +39,6 @@ fn only_malformed_settings_are_wrong_usage() {
         ("algorithm=rign", true, "did you mean `ring`?"),
         ("chanels=2", true, "--set chanels=2"),
         ("groups=[[0,1]", true, "never closed"),
-        ("algorithm=planned", false, "not available"),
         ("over=gup", false, "command line:1:12"),
         ("root=2", false, "no position 2"),
         ("pairs=[[0,1]]", false, "no collective here takes `pairs`"),

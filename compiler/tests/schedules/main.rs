@@ -3,6 +3,7 @@
 mod dataflows;
 mod mutation;
 mod prices;
+mod searches;
 mod selection;
 mod wiring;
 

@@ -177,6 +177,8 @@ fn selecting_by_cost_never_loses() {
         let by_cost = report(topology, &format!("all_reduce(size = {size}, select = cost)"));
         let cascade = report(topology, &format!("all_reduce(size = {size})"));
         let others = by_cost.candidates.iter().chain(&cascade.candidates).filter_map(|it| it.time);
+        let forced = |name| report(topology, &format!("all_reduce(size = {size}, algorithm = {name})")).time;
+        let others = others.chain([Planned, Synth].map(forced));
         assert!(
             others.into_iter().all(|other| by_cost.time.time_us <= other.time_us * 1.00001),
             "{topology} at {size}"

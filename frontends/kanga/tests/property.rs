@@ -23,8 +23,8 @@ fn what_compiles_is_right_and_priced_as_built() {
         covered
             .extend(checked.unwrap_or_else(|_| panic!("seed {seed}:\n{}", random_source(&mut Rng::with_seed(seed)))));
     }
-    // Ring has 5 collectives, mesh 8, the trees 3 each, seven algorithms 3 each and two 1 each.
-    assert!(end - first < 400 || covered.len() == 5 + 8 + 6 + 21 + 2, "only {covered:?}");
+    // Ring has 5 collectives, mesh 8, synth 4, ten algorithms 3 each and two 1 each.
+    assert!(end - first < 400 || covered.len() == 5 + 8 + 4 + 30 + 2, "only {covered:?}");
 }
 
 /// Runs the default choice and each legal algorithm by name, and returns what it ran.
@@ -178,6 +178,7 @@ fn random_collective(rng: &mut Rng, ranks: usize, axes: &[String]) -> String {
     arguments.push(sometimes(rng, 4, |rng| format!("channels = {}", rng.u8(1..4))));
     arguments.push(sometimes(rng, 3, |rng| format!("slices = {}", rng.u8(1..5))));
     arguments.push(sometimes(rng, 4, |_| "rdh = hub".into()));
+    arguments.push(sometimes(rng, 8, |_| "select = cost".into()));
     arguments.push(sometimes(rng, 12, |_| "order = fixed".into()));
     arguments.push(sometimes(rng, 3, |rng| {
         format!("enable = [{}]", one_of(rng, &["tree", "binomial_tree", "single_cycle_ring"]))

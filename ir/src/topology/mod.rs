@@ -8,6 +8,7 @@ mod check;
 mod faults;
 mod graph;
 mod layer;
+mod network;
 mod paths;
 mod router;
 
@@ -16,6 +17,7 @@ use std::ops::Range;
 pub use blueprint::{Axis, Blueprint, Edge, Fault, Scope, Wiring};
 pub use check::{Flaw, Part};
 pub use layer::Layer;
+pub use network::Network;
 pub use paths::{Leg, Route};
 use rangemap::RangeSet;
 pub use router::Router;
