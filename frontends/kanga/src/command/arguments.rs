@@ -53,6 +53,8 @@ pub enum Command {
     Run(Run),
     /// Time the first collective on CPU threads over a range of sizes, with nccl-tests' columns
     Bench(Bench),
+    /// Predict when each rank finishes the first collective, with no barriers and links shared fairly
+    Simulate(super::simulate::Simulate),
 }
 
 #[derive(Args)]

@@ -20,6 +20,7 @@ pub struct File<'a> {
     name: String,
     bytes: Vec<u8>,
     is_schedule: bool,
+    takes_size: bool,
 }
 
 /// Which collectives a command needs, unless `--collective` says.
@@ -39,7 +40,7 @@ pub fn read(input: &Input) -> Result<File<'_>, Failure> {
     if is_schedule {
         reader.read_to_end(&mut bytes).map_err(cannot_read)?;
     }
-    Ok(File { input, name, bytes, is_schedule })
+    Ok(File { input, name, bytes, is_schedule, takes_size: false })
 }
 
 /// Its name for messages, and its contents.
@@ -61,8 +62,13 @@ impl File<'_> {
         !self.is_schedule
     }
 
+    /// For a command that itself applies `--size` to a schedule.
+    pub fn at_any_size(self) -> Self {
+        File { takes_size: true, ..self }
+    }
+
     pub fn program(self) -> Result<Program, Failure> {
-        let File { input, name, bytes, is_schedule } = self;
+        let File { input, name, bytes, is_schedule, .. } = self;
         if is_schedule {
             return Err(Failure::about(
                 name,
@@ -94,8 +100,8 @@ impl File<'_> {
     }
 
     fn load(self) -> Result<Proved, Failure> {
-        let File { input, name, bytes, .. } = self;
-        if let Some((key, _)) = input.settings().first() {
+        let File { input, name, bytes, takes_size, .. } = self;
+        if let Some((key, _)) = input.settings().iter().find(|(key, _)| !(takes_size && key == "size")) {
             return Err(Failure::usage(format!(
                 "{name} is compiled already, so `{key}` cannot be set: give its source instead"
             )));

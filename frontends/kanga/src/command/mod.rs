@@ -7,6 +7,7 @@ mod input;
 mod output;
 mod progress;
 mod run;
+mod simulate;
 
 use std::{ffi::OsString, io::Write, path::Path};
 
@@ -31,6 +32,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Check { input } => check(&input),
         Command::Run(arguments) => run::run(&arguments),
         Command::Bench(arguments) => bench::bench(&arguments),
+        Command::Simulate(arguments) => simulate::simulate(&arguments),
     };
     result.map_or_else(Failure::report, |()| 0)
 }

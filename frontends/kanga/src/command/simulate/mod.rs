@@ -1,0 +1,82 @@
+//! `kanga simulate`.
+
+mod late;
+mod text;
+
+use std::path::PathBuf;
+
+use clap::Args;
+use kanga_ir::units::Bytes;
+use kanga_simulate::{Call, json, trace};
+use late::Late;
+
+use super::{
+    Failure,
+    arguments::Input,
+    input::{self, Keep},
+    output,
+    progress::Progress,
+};
+
+/// For a collective that declares no size.
+const DEFAULT_SIZE: Bytes = Bytes(1 << 30);
+
+#[derive(Args)]
+#[command(
+    mut_arg("size", |size| size.help("The size of the call [default: the largest declared, or else 1GiB]")),
+    after_help = "Examples:\n  kanga simulate dgx1.kanga --late 3=200us\n  kanga simulate dgx1.json --size 1MiB --trace trace.json"
+)]
+pub struct Simulate {
+    /// Let a rank, or a range of ranks, make the call late, such as 3=200us or 8..15=1ms; can be repeated
+    #[arg(long, value_name = "RANKS=TIME")]
+    late: Vec<Late>,
+    /// Write a timeline of every transfer, which Perfetto opens
+    #[arg(long, value_name = "OUT.json")]
+    trace: Option<PathBuf>,
+    /// Print JSON, with every rank and link and the whole critical path
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub fn simulate(arguments: &Simulate) -> Result<(), Failure> {
+    let Simulate { input, trace, .. } = arguments;
+    if trace.as_deref().is_some_and(input::is_standard) {
+        return Err(Failure::usage("the results go to standard output, so --trace needs a file"));
+    }
+    if trace.as_deref().is_some_and(|trace| output::is_same_file(trace, &input.file)) {
+        return Err(Failure::usage("the trace would replace FILE: give --trace another name"));
+    }
+    let size = given_size(input)?;
+    let schedule = input::read(input)?.at_any_size().schedule(Keep::First)?;
+    let collective = &schedule.collectives[0];
+    let size = size.or(collective.sizes.map(|sizes| sizes.max)).unwrap_or(DEFAULT_SIZE);
+    let late = late::by_rank(&arguments.late, collective)?;
+    let call = Call { schedule: &schedule, collective: 0, size, late: &late };
+
+    let mut progress = Progress::default();
+    let simulation = kanga_simulate::simulate(&call, &mut |work, done| progress.show(work, done))
+        .map_err(|error| Failure::Refused(error.to_string()))?;
+    progress.show("pricing", 0.0);
+    let topology = schedule.topology.as_ref().expect("it was simulated");
+    let band = &collective.bands[collective.band_for(size)];
+    let step_model = kanga_compiler::seconds(topology, collective, band, size);
+    drop(progress);
+
+    if let Some(path) = trace {
+        output::write(Some(path), |out| trace::write(&collective.name, &simulation, out))?;
+    }
+    output::write(None, |out| match arguments.json {
+        true => json::write(&call, &simulation, step_model, out),
+        false => text::Report { topology, collective, band, size, step_model, simulation: &simulation }.write(out),
+    })
+}
+
+fn given_size(input: &Input) -> Result<Option<Bytes>, Failure> {
+    let Some((_, size)) = input.settings().into_iter().rfind(|(key, _)| key == "size") else { return Ok(None) };
+    if size.contains("..") {
+        return Err(Failure::usage(format!("a simulation is of one size, and {size} is a range")));
+    }
+    size.parse().map(Some).map_err(|error| Failure::usage(format!("--size: {error}")))
+}
