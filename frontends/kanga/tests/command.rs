@@ -1,5 +1,8 @@
 //! The command, as a user meets it.
 
+#[path = "command/simulate.rs"]
+mod simulate;
+
 use std::{
     fs,
     io::Write,
