@@ -33,6 +33,8 @@ CASES = [
     ("switch", "mesh", {}),
     ("switch", "mesh", {1: 5, 2: 12, 6: 30}),
     ("switch", "tree", {5: 50}),
+    ("switch", "binomial", {}),
+    ("switch", "binomial", {4: 60}),
     ("torus", "rings", {}),
     ("torus", "rings", {0: 100, 9: 250}),
     ("torus", "weights", {10: 150}),
@@ -82,9 +84,9 @@ def simgrid_finishes(replay, schedule, late):
     """When each rank's last message ends, in microseconds."""
     sent = list(messages(schedule["collectives"][0]))
     lines = []
-    for sender, receiver, size, needs in sent:
+    for sender, receiver, step, size, needs in sent:
         earliest = max(late.get(sender, 0), late.get(receiver, 0)) / 1e6
-        fields = [f"r{sender}", f"r{receiver}", round(size), earliest, *needs]
+        fields = [f"r{sender}", f"r{receiver}", step, round(size), earliest, *needs]
         lines.append(" ".join(map(str, fields)) + "\n")
     with tempfile.NamedTemporaryFile("w", suffix=".xml") as file:
         file.write(platform_xml(schedule["topology"], {it[:2] for it in sent}))
@@ -111,10 +113,10 @@ def messages(collective):
     # For each rank, buffer and chunk, the messages that its value waits for.
     awaits = defaultdict(set)
     numbers, previous = itertools.count(), {}
-    for step in band["steps"]:
+    for step, instructions in enumerate(band["steps"]):
         current = defaultdict(lambda: next(numbers))
         sizes, needs, written = defaultdict(float), defaultdict(set), defaultdict(set)
-        for instruction in step:
+        for instruction in instructions:
             receiver, target = instruction["to"]
             reads = itertools.product(instruction["from"], chunks(instruction))
             for (sender, buffer), chunk in reads:
@@ -126,7 +128,7 @@ def messages(collective):
                 written[receiver, target, chunk] |= waits
         awaits.update(written)
         for pair, number in current.items():
-            yield *pair, sizes[pair], needs[pair] | previous.get(pair, set())
+            yield *pair, step, sizes[pair], needs[pair] | previous.get(pair, set())
             previous[pair] = {number}
 
 

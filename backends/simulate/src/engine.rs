@@ -1,32 +1,36 @@
 //! The event loop. All that happens at one moment is taken together, and then the links are shared anew.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BinaryHeap},
-};
+use std::collections::BTreeMap;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use kanga_ir::{Rank, units::Latency};
+use rustc_hash::FxHashMap;
 
 use crate::{
     Error, Progress,
+    agenda::Agenda,
     graph::{Connection, Graph, Task, TaskId},
     network::Network,
+    outbox::{Outboxes, Parcel},
     sharing::Sharing,
 };
 
 /// Times that differ by less than this fraction are one moment.
 const TIE: f64 = 1e-12;
 
-/// When each task ends, in seconds.
-pub type Times = SecondaryMap<TaskId, f64>;
+pub struct History {
+    /// When each task ends, in seconds.
+    pub ends: SecondaryMap<TaskId, f64>,
+    /// For each transfer that was ready before it started, the one whose end let it start.
+    pub behind: FxHashMap<TaskId, TaskId>,
+}
 
 pub fn run(
     graph: &Graph,
     network: &Network,
     late: &BTreeMap<Rank, Latency>,
     progress: Progress,
-) -> Result<Times, Error> {
+) -> Result<History, Error> {
     let mut engine = Engine::new(graph, network);
     for (id, task) in graph.tasks.iter() {
         if let Task::Enter(rank) = task {
@@ -35,22 +39,21 @@ pub fn run(
     }
     let mut shown = 0;
     while let Some(now) = engine.agenda.next_time() {
-        while let Some(task) = engine.agenda.take_due(now * (1.0 + TIE)) {
-            engine.wake(task, now);
-        }
+        engine.catch_up(now);
         engine.share(now)?;
         let thousandths = 1000 * engine.ended / graph.tasks.len();
         if std::mem::replace(&mut shown, thousandths + 1) <= thousandths {
             progress("simulating", thousandths as f64 / 1000.0);
         }
     }
-    Ok(engine.agenda.times)
+    Ok(History { ends: engine.agenda.times, behind: engine.outboxes.behind })
 }
 
 struct Engine<'a> {
     graph: &'a Graph,
     network: &'a Network,
     sharing: Sharing<'a>,
+    outboxes: Outboxes<'a>,
     agenda: Agenda,
     waiters: Waiters,
     /// How many of its needs each task still waits for.
@@ -74,31 +77,43 @@ impl<'a> Engine<'a> {
         let mut unmet = SecondaryMap::with_capacity(graph.tasks.len());
         graph.tasks.keys().for_each(|task| unmet[task] = graph.needs(task).len() as u32);
         let (sharing, waiters, moving) = (Sharing::new(network), Waiters::new(graph), SecondaryMap::new());
-        Engine { graph, network, sharing, agenda: Agenda::default(), waiters, unmet, moving, ended: 0 }
+        let (outboxes, agenda) = (Outboxes::new(graph, network), Agenda::default());
+        Engine { graph, network, sharing, outboxes, agenda, waiters, unmet, moving, ended: 0 }
+    }
+
+    /// Does all that is due. A transfer without latency is due as soon as it starts.
+    fn catch_up(&mut self, now: f64) {
+        let by = now * (1.0 + TIE);
+        while self.agenda.next_time().is_some_and(|time| time <= by) {
+            while let Some(task) = self.agenda.take_due(by) {
+                self.wake(task, now);
+            }
+            let routes = &self.network.routes;
+            self.outboxes.release(|parcel| self.agenda.set(parcel.task, now + routes[parcel.connection].latency));
+        }
     }
 
     /// A transfer wakes when its latency is over, and again when its bytes have arrived. Other tasks wake to end.
     fn wake(&mut self, task: TaskId, now: f64) {
-        if let Task::Transfer { connection, bytes, .. } = self.graph.tasks[task]
-            && bytes * self.network.routes[connection].per_byte > 0.0
-        {
-            let starts = self.moving[connection].is_none();
-            self.moving[connection] = starts.then_some(Moving { task, bytes, since: now, rate: 0.0 });
-            self.sharing.set_moving(connection, starts);
-            if starts {
-                return;
+        if let Task::Transfer { connection, step, bytes } = self.graph.tasks[task] {
+            if bytes * self.network.routes[connection].per_byte > 0.0 {
+                let starts = self.moving[connection].is_none();
+                self.moving[connection] = starts.then_some(Moving { task, bytes, since: now, rate: 0.0 });
+                self.sharing.set_moving(connection, starts);
+                if starts {
+                    return;
+                }
             }
+            self.outboxes.remove(Parcel { step, task, connection });
         }
         self.agenda.times[task] = now;
         self.ended += 1;
-        for &waiter in self.waiters.of(task) {
-            self.unmet[waiter] -= 1;
-            if self.unmet[waiter] == 0 {
-                let latency = match self.graph.tasks[waiter] {
-                    Task::Transfer { connection, .. } => self.network.routes[connection].latency,
-                    _ => 0.0,
-                };
-                self.agenda.set(waiter, now + latency);
+        for &task in self.waiters.of(task) {
+            self.unmet[task] -= 1;
+            match self.graph.tasks[task] {
+                _ if self.unmet[task] > 0 => {}
+                Task::Transfer { connection, step, .. } => self.outboxes.add(Parcel { step, task, connection }),
+                _ => self.agenda.set(task, now),
             }
         }
     }
@@ -111,47 +126,6 @@ impl<'a> Engine<'a> {
                 self.agenda.set(moving.task, now + bytes / rate);
             }
         })
-    }
-}
-
-/// When tasks wake next. Times are never negative, so their bits sort as they do.
-#[derive(Default)]
-struct Agenda {
-    /// A task that is moved leaves its old entry behind.
-    queue: BinaryHeap<Reverse<(u64, TaskId)>>,
-    times: Times,
-    is_set: SecondaryMap<TaskId, bool>,
-    live: usize,
-}
-
-impl Agenda {
-    fn set(&mut self, task: TaskId, time: f64) {
-        self.live += usize::from(!std::mem::replace(&mut self.is_set[task], true));
-        self.times[task] = time;
-        self.queue.push(Reverse((time.to_bits(), task)));
-        if self.queue.len() > 4 * self.live + 1024 {
-            let mut entries = std::mem::take(&mut self.queue).into_vec();
-            entries.retain(|entry| self.holds(entry.0));
-            self.queue = entries.into();
-        }
-    }
-
-    fn holds(&self, (time, task): (u64, TaskId)) -> bool {
-        self.is_set[task] && self.times[task].to_bits() == time
-    }
-
-    fn next_time(&mut self) -> Option<f64> {
-        while !self.holds(self.queue.peek()?.0) {
-            self.queue.pop();
-        }
-        self.queue.peek().map(|entry| f64::from_bits(entry.0.0))
-    }
-
-    fn take_due(&mut self, by: f64) -> Option<TaskId> {
-        self.next_time().filter(|&time| time <= by)?;
-        let Reverse((_, task)) = self.queue.pop()?;
-        (self.is_set[task], self.live) = (false, self.live - 1);
-        Some(task)
     }
 }
 

@@ -1,15 +1,18 @@
 //! Internal to kanga: predicts when each transfer of a schedule starts and ends.
 //!
-//! What one rank's program reads from one peer in one step is a [`Transfer`]. It starts once both ranks have made the
-//! call, the sender has the data, and the transfer before it between the two has ended. It waits out its route's
-//! latency, then moves its bytes at a max-min fair rate. Work on a rank is free.
+//! What one rank's program reads from one peer in one step is a [`Transfer`]. It is ready once both ranks have made
+//! the call, the sender has the data, and the transfer before it between the two has ended. It starts unless the sender
+//! has one of an earlier step ready for one of the same links. It waits out its route's latency, then moves its bytes
+//! at a max-min fair rate. Work on a rank is free.
 //!
 //! Without that order, all slices of a pipeline would set out together and, sharing fairly, arrive together.
 
+mod agenda;
 mod engine;
 mod graph;
 pub mod json;
 mod network;
+mod outbox;
 mod programs;
 mod sharing;
 mod simulation;
@@ -79,6 +82,6 @@ pub fn simulate(call: &Call, progress: Progress) -> Result<Simulation, Error> {
         graph.add_group(group, pieces, programs, call.size.0 as f64 / chunks as f64);
     })?;
     let network = Network::new(topology, &graph, progress)?;
-    let times = engine::run(&graph, &network, call.late, progress)?;
-    Ok(Simulation::new(&graph, &network, &times))
+    let history = engine::run(&graph, &network, call.late, progress)?;
+    Ok(Simulation::new(&graph, &network, &history))
 }

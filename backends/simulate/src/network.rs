@@ -63,7 +63,12 @@ impl Network {
         self.routes.push(Route { latency, per_byte, legs: start as u32..self.legs.len() as u32 })
     }
 
-    /// Each link of the route, with the fraction of the bytes that cross it.
+    /// Whether the two routes have a link in common.
+    pub fn overlap(&self, a: Connection, b: Connection) -> bool {
+        self.legs(a).iter().any(|leg| self.legs(b).binary_search_by_key(&leg.0, |other| other.0).is_ok())
+    }
+
+    /// Each link of the route, in rising order, with the fraction of the bytes that cross it.
     pub fn legs(&self, connection: Connection) -> &[(LinkId, f64)] {
         let Range { start, end } = self.routes[connection].legs;
         &self.legs[start as usize..end as usize]

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 use kanga_ir::{Rank, Topology, topology::Link};
 
 use crate::{
-    engine::Times,
+    engine::History,
     graph::{Graph, Task, TaskId},
     network::Network,
 };
@@ -59,10 +59,12 @@ pub struct Transfer {
 }
 
 impl Simulation {
-    pub(crate) fn new(graph: &Graph, network: &Network, times: &Times) -> Simulation {
+    pub(crate) fn new(graph: &Graph, network: &Network, history: &History) -> Simulation {
+        let History { ends: times, behind } = history;
         // Of tasks that end together, the first.
         let later = |a: TaskId, b: TaskId| if times[b] > times[a] { b } else { a };
-        let cause = |&task: &TaskId| graph.needs(task).iter().copied().reduce(later);
+        let cause =
+            |task: &TaskId| behind.get(task).copied().or_else(|| graph.needs(*task).iter().copied().reduce(later));
         let transfer = |task: TaskId| {
             let Task::Transfer { connection, step, bytes } = graph.tasks[task] else { return None };
             let ((from, to), route) = (graph.connections[connection], &network.routes[connection]);

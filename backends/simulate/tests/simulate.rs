@@ -81,6 +81,17 @@ fn slices_follow_each_other_between_two_ranks() {
 }
 
 #[test]
+fn a_rank_sends_over_one_link_in_the_order_of_its_steps() {
+    let binomial = "r2.out = r0.in @ 0 | r1.out = r0.in @ 0; r3.out = r2.out @ 0";
+    let simulation = broadcast("switch", "2us", 1, binomial, &[]);
+    assert_eq!(finishes(&simulation), [204.0, 204.0, 204.0, 204.0]);
+    assert_eq!(simulation.critical_path.iter().map(|transfer| transfer.to.0).collect_vec(), [2, 1]);
+    // Neither another link nor a late receiver is waited for.
+    assert_eq!(finishes(&broadcast("full", "2us", 1, binomial, &[])), [102.0, 102.0, 204.0, 204.0]);
+    assert_eq!(finishes(&broadcast("switch", "2us", 1, binomial, &[(2, 500)])), [602.0, 102.0, 704.0, 704.0]);
+}
+
+#[test]
 fn copies_on_a_rank_are_free_and_unused_writes_are_not_made() {
     let steps = "r0.t0 = r0.in @ 0; r1.t1 = r0.in @ 0 | r1.t0 = r0.t0 @ 0 | r1.out = r1.t0 @ 0 \
                  | r2.out = r1.out @ 0; r3.out = r1.t0 @ 0";
@@ -97,7 +108,8 @@ fn tied_routes_each_carry_half() {
 
 #[test]
 fn groups_run_at_once_and_contend() {
-    let collective = "collective c broadcast dtype=f32 op=sum root=0\ngroup 0 2\ngroup 1 3\nband plain chunks=1\nstep 1
+    let collective =
+        "collective c broadcast dtype=f32 op=sum root=0\ngroup 0, 2\ngroup 1, 3\nband plain chunks=1\nstep 1
         r0.out = r0.in @ 0\nr1.out = r1.in @ 0\nr2.out = r0.in @ 0\nr3.out = r1.in @ 0";
     let schedule = prove(schedule("line", 4, "1us", collective)).unwrap();
     assert_eq!(finishes(&run(&schedule, 100, &[]).unwrap()), [202.0; 4]);

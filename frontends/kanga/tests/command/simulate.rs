@@ -40,9 +40,9 @@ link use
 critical path: 3 transfers
   50 us waiting for r2 + 3 us latency + 60 us moving bytes
   step  transfer  bytes  start  end
-  1     r2 → r3   1 MB   50 us  71 us
-  2     r3 → r0   1 MB   71 us  92 us
-  3     r0 → r1   1 MB   92 us  113 us
+  1     r1 → r2   1 MB   50 us  71 us
+  2     r2 → r3   1 MB   71 us  92 us
+  3     r3 → r0   1 MB   92 us  113 us
 ";
     assert_eq!(text, expected);
 }
@@ -95,6 +95,13 @@ fn a_symmetric_ring_takes_what_the_step_model_says() {
         let result = printed("simulate -", &source);
         assert!(close(&result["time_us"], &result["step_model_us"]), "{source}: {}", result["time_us"]);
     }
+}
+
+#[test]
+fn a_binomial_tree_on_a_switch_takes_one_transfer_for_each_level() {
+    let source = "topology t { node { gpu = switch(32, bandwidth = 1 GB/s, latency = 2 us) } }
+        collective c = broadcast(size = 1 MB, algorithm = binomial_tree, slices = 1)";
+    assert_eq!(printed("simulate -", source)["time_us"], 5.0 * 1002.0);
 }
 
 #[test]
