@@ -17,10 +17,12 @@ from platform_xml import platform_xml
 TOLERANCE = 0.05
 
 # Plain latency and bandwidth, with none of SimGrid's corrections for TCP.
+# Its default of updating rates lazily strays from exact fair shares.
 SETTINGS = [
     "--cfg=network/model:CM02",
     "--cfg=network/crosstraffic:0",
     "--cfg=network/TCP-gamma:0",
+    "--cfg=network/optim:Full",
     "--cfg=surf/precision:1e-13",
     "--cfg=contexts/stack-size:64",
     "--log=root.thres:warning",
