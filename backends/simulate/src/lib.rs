@@ -24,7 +24,7 @@ use kanga_ir::{
     Proved, Rank,
     units::{Bytes, Latency, grouped},
 };
-use kanga_lower::MAX_OPERANDS;
+pub use kanga_lower::MAX_OPERANDS;
 pub use simulation::{LinkUse, Member, Simulation, Transfer};
 
 use crate::{graph::Graph, network::Network};
@@ -60,8 +60,8 @@ pub enum Error {
     )]
     TooManyLegs,
     #[error(
-        "too large to simulate: so many transfers compete that their shares of links would be worked out more often \
-         than the limit of {} times; use fewer ranks or slices",
+        "too large to simulate: so many transfers compete that their shares of links would be worked out over \
+         {} times, which is the limit; use fewer ranks or slices",
         grouped(MAX_SHARES)
     )]
     TooManyShares,

@@ -28,17 +28,15 @@ pub fn lower_each_group(
         };
         let plan = &plans.map_err(|large| Error::TooManyOperands(operands.saturating_add(large.operands)))?[0];
         let lower = |position| {
-            progress(
-                "lowering",
-                (index as f64 + position as f64 / group.len() as f64) / collective.groups.len() as f64,
-            );
+            let groups_done = index as f64 + position as f64 / group.len() as f64;
+            progress("lowering", groups_done / collective.groups.len() as f64);
             plan.lower(position, Aliasing::Apart)
         };
         let programs: Vec<Program> = (0..group.len()).map(lower).collect();
         // Step 0 only stages input, which lowering does not count either.
         let folds = programs.iter().flat_map(|program| &program.folds).filter(|fold| fold.step > 0);
         operands += folds.map(|fold| fold.from.len() as u64).sum::<u64>();
-        if operands > MAX_OPERANDS && index + 1 < collective.groups.len() {
+        if operands > MAX_OPERANDS {
             return Err(Error::TooManyOperands(operands));
         }
         take(group, plan.pieces(), &programs);

@@ -134,6 +134,12 @@ fn no_legal_algorithm_beats_the_bound() {
 }
 
 #[test]
+fn a_ring_that_is_too_large_is_refused_with_the_limit() {
+    let outcome = kanga(&folder(), "simulate - --algorithm ring --size 1GB", &FOUR.replace("switch(4", "switch(4096"));
+    assert!(outcome.status == 1 && outcome.err.contains("over the limit of 30,000,000"), "{}", outcome.err);
+}
+
+#[test]
 fn a_trace_is_written_whole_or_not_at_all() {
     let folder = folder();
     let path = folder.path().join("t.json");

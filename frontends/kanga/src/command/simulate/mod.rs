@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use kanga_ir::units::Bytes;
-use kanga_simulate::{Call, json, trace};
+use kanga_simulate::{Call, MAX_OPERANDS, json, trace};
 use late::Late;
 
 use super::{
@@ -24,6 +24,8 @@ const DEFAULT_SIZE: Bytes = Bytes(1 << 30);
 #[derive(Args)]
 #[command(
     mut_arg("size", |size| size.help("The size of the call [default: the largest declared, or else 1GiB]")),
+    // Each source is an operand at least, so what could not be simulated is refused before it is built.
+    mut_arg("max_sources", |limit| limit.default_value(&*MAX_OPERANDS.to_string().leak())),
     after_help = "Examples:\n  kanga simulate dgx1.kanga --late 3=200us\n  kanga simulate dgx1.json --size 1MiB --trace trace.json"
 )]
 pub struct Simulate {
