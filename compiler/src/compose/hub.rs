@@ -45,8 +45,8 @@ impl Flow for Hub {
             blocks.iter().zip(task.inputs()).for_each(|(block, from)| out.at(0).copy(block, at_hub, from));
         }
         for member in 0..task.members.len() {
-let own = blocks.get(member).filter(|_| task.kind == Kind::ReduceScatter);
-out.at(1).copy(own.unwrap_or(&all), task.output(member), at_hub);
-}
+            let own = blocks.get(member).filter(|_| task.kind == Kind::ReduceScatter);
+            out.at(1).copy(own.unwrap_or(&all), task.output(member), at_hub);
+        }
     }
 }

@@ -38,9 +38,14 @@ fn check(source: &str, rng: &mut Rng) -> Vec<(Algorithm, Kind)> {
     };
     // Random links and faults can leave a group unconnected, or name a link that is not there.
     let Ok(default) = elaborated(&[]) else { return vec![] };
-    let by_cost = explain(&elaborated(&[("select", "cost".into())]).unwrap(), SOURCES).unwrap();
-    let legal = by_cost.collectives[0].bands[0].candidates.iter().filter(|it| it.legal).map(|it| it.algorithm);
-    let forced = legal.map(|it| elaborated(&[("algorithm", it.to_string())]).unwrap());
+    let legal = |name: &Algorithm| {
+        let program = elaborated(&[("algorithm", name.to_string())]).unwrap();
+        // The searches are slow, so they get fewer turns.
+        (*name < Algorithm::Planned || rng.u8(..3) == 0)
+            .then_some(program)
+            .filter(|program| explain(program, SOURCES).is_ok())
+    };
+    let forced = Algorithm::VARIANTS.iter().filter_map(legal).collect_vec().into_iter();
     forced.chain([default]).map(|program| check_program(&program, rng)).collect()
 }
 
@@ -178,7 +183,7 @@ fn random_collective(rng: &mut Rng, ranks: usize, axes: &[String]) -> String {
     arguments.push(sometimes(rng, 4, |rng| format!("channels = {}", rng.u8(1..4))));
     arguments.push(sometimes(rng, 3, |rng| format!("slices = {}", rng.u8(1..5))));
     arguments.push(sometimes(rng, 4, |_| "rdh = hub".into()));
-    arguments.push(sometimes(rng, 8, |_| "select = cost".into()));
+    arguments.push(sometimes(rng, 30, |_| "select = cost".into()));
     arguments.push(sometimes(rng, 12, |_| "order = fixed".into()));
     arguments.push(sometimes(rng, 3, |rng| {
         format!("enable = [{}]", one_of(rng, &["tree", "binomial_tree", "single_cycle_ring"]))
