@@ -31,12 +31,19 @@ pub struct Cost {
     pub serial: u64,
     /// On the busiest link of each axis.
     pub loads: SmallVec<[u64; 4]>,
+    /// Only a plan of reduce-scatters and all-gathers can be rotated.
+    pub is_rigid: bool,
 }
 
 impl Cost {
     pub fn shared(&self, share: usize) -> Cost {
         let part = |load: u64| load / share as u64;
-        Cost { latency: self.latency, serial: part(self.serial), loads: self.loads.iter().copied().map(part).collect() }
+        Cost {
+            latency: self.latency,
+            serial: part(self.serial),
+            loads: self.loads.iter().copied().map(part).collect(),
+            ..*self
+        }
     }
 
     fn plus(&self, other: &Cost) -> Cost {
@@ -50,11 +57,13 @@ impl Cost {
             latency: self.latency.saturating_add(other.latency),
             serial: self.serial.saturating_add(other.serial),
             loads: loads.collect(),
+            is_rigid: self.is_rigid || other.is_rigid,
         }
     }
 
     fn beats(&self, other: &Cost) -> bool {
-        self.latency <= other.latency
+        self.is_rigid <= other.is_rigid
+            && self.latency <= other.latency
             && self.serial <= other.serial
             && self.loads.iter().zip(&other.loads).all(|(a, b)| a <= b)
     }
@@ -64,7 +73,7 @@ impl Cost {
         let time = |load: u64| u128::from(load) * u128::from(bytes) / u128::from(BYTES);
         let (latency, busiest) = (u128::from(self.latency), self.loads.iter().copied().max().unwrap_or(0));
         let ramp = latency.saturating_mul(time(self.serial.saturating_sub(busiest))).isqrt();
-        let axes = self.loads.iter().filter(|&&load| load > 0).count().max(1) as u64;
+        let axes = self.loads.iter().filter(|&&load| load > 0 && !self.is_rigid).count().max(1) as u64;
         [latency + time(self.serial), latency + time(busiest) + ramp, latency + time(self.serial / axes)]
     }
 }
@@ -199,6 +208,7 @@ mod tests {
                 Cost {
                     latency,
                     serial,
+                    is_rigid: false,
                     loads: (0..2).map(|axis| if digit.axis == Some(axis) { serial } else { 0 }).collect(),
                 }
             };

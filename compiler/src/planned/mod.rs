@@ -66,6 +66,7 @@ impl Plans {
                     latency: (profile.line.latency * 1e12).round() as u64,
                     serial: picoseconds(profile.line.per_byte),
                     loads,
+                    is_rigid: ops[0] != Op::ReduceScatter,
                 };
                 prices.extend(ops.iter().map(|&op| ((op, digit, algorithm), cost.clone())));
             }

@@ -93,6 +93,7 @@ impl Outlook {
             let even = Attempt { chunks: 1, reference, rounds: smallvec![rounds], seed: 0 };
             let budgets = even.budgets(graph, 0);
             let (pace, length) = (pace(&budgets), f64::from(rounds) / reference as f64);
+            let collisions = collisions(graph, &budgets);
             if !pace.is_finite() || known.contains(&budgets) {
                 continue;
             }
@@ -108,7 +109,7 @@ impl Outlook {
                 attempts.push((
                     Attempt { chunks, ..even.clone() },
                     (pace * chunks as f64 - 1e-6).ceil().max(depth),
-                    (pace + ramp) * length,
+                    (pace * (1.0 + collisions) + ramp) * length,
                 ));
             }
         }
@@ -140,6 +141,14 @@ impl Outlook {
         };
         let appeal = |it: &Prospect| it.guess * (1.0 + 0.001 * it.work.ln());
         self.attempts.iter().map(prospect).sorted_by(|a, b| appeal(a).total_cmp(&appeal(b))).collect()
+    }
+}
+
+/// The part of the time that is lost on a plain switch, where members find the ports of all their senders taken.
+fn collisions(graph: &Graph, budgets: &[f64]) -> f64 {
+    match graph.gates(&[0])[..] {
+        [port] if graph.incoming[0].len() > 1 => 0.2 / budgets[port].max(1.0),
+        _ => 0.0,
     }
 }
 

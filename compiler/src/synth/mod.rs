@@ -56,7 +56,8 @@ impl Synthesiser {
                 break;
             }
             work += prospect.work;
-            if prospect.least_seconds >= seconds {
+            // A dear attempt must also look like winning.
+            if prospect.least_seconds >= seconds || (prospect.work > 3.0 * BUDGET && prospect.guess > 1.1 * seconds) {
                 continue;
             }
             let Some(spreads) = self.make(&prospect.attempt) else { continue };

@@ -6,6 +6,7 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
+use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 
@@ -27,10 +28,13 @@ pub struct Spread {
 pub fn spread(graph: &Graph, origins: &[usize], budgets: impl Fn(usize) -> Vec<f64>, seed: u32) -> Option<Spread> {
     let mut state = State::new(graph, origins, seed);
     let (mut steps, mut line, mut missing) = (vec![], Line::default(), origins.len() * (graph.members() - 1));
+    let (mut rng, mut order) = (Rng::with_seed(seed.into()), (0..graph.members()).collect_vec());
     while missing > 0 {
         state.budgets = budgets(steps.len());
-        state.enter_regions();
-        state.take_turns();
+        // Members that share a link must not always come to it in the same order.
+        rng.shuffle(&mut order);
+        state.enter_regions(&order);
+        state.take_turns(&order);
         let busy = graph.edges.iter().zip(&state.carried).filter(|(_, chunks)| !chunks.is_empty());
         line.latency += busy.map(|(edge, _)| edge.latency).reduce(f64::max)?;
         line.per_byte +=
@@ -117,11 +121,12 @@ impl<'a> State<'a> {
         Reverse(u64::from(nearby) << 56 | u64::from(self.copies[chunk]) << 40 | u64::from(hash) << 24 | chunk as u64)
     }
 
-    fn enter_regions(&mut self) {
+    fn enter_regions(&mut self, order: &[usize]) {
         let edges = &self.graph.edges;
         let crossing = |member: usize| self.graph.incoming[member].clone().filter(|&edge| edges[edge].region.is_some());
         // Each member's nearest sender goes first, so that on a switch all send the same distance and none collide.
-        let order = (0..self.graph.members()).flat_map(|member| crossing(member).enumerate()).sorted();
+        let order =
+            order.iter().flat_map(|&member| crossing(member).enumerate()).sorted_by_key(|&(nearness, _)| nearness);
         let mut open: Vec<(usize, Option<Queue>)> = order.map(|(_, edge)| (edge, None)).collect();
         while !open.is_empty() {
             open.retain_mut(|(edge, queue)| self.has_room(*edge) && self.enter_region(*edge, queue).is_some());
@@ -140,11 +145,10 @@ impl<'a> State<'a> {
         Some(())
     }
 
-    fn take_turns(&mut self) {
+    fn take_turns(&mut self, order: &[usize]) {
         (0..self.is_closed.len()).for_each(|edge| self.is_closed[edge] = !self.has_room(edge));
         let mut nearby = vec![0u8; self.copies.len()];
-        let mut queues =
-            (0..self.graph.members()).map(|member| (member, self.wanted(member, &mut nearby))).collect_vec();
+        let mut queues = order.iter().map(|&member| (member, self.wanted(member, &mut nearby))).collect_vec();
         while !queues.is_empty() {
             queues.retain_mut(|(member, queue)| self.take_one(*member, queue).is_some());
         }

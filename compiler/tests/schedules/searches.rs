@@ -100,6 +100,7 @@ fn the_bound_is_the_tightest_of_all_cuts() {
 fn planned_overlaps_fabrics_and_rotates_axes() {
     assert!(report(SUPERPOD, "all_reduce(algorithm = planned, size = 16 GB)").time.time_us <= 79_000.0);
     let torus = report(&grid("ring", &[4, 4, 4]), "all_reduce(algorithm = planned, size = 16 GB)");
+    assert!(report(&grid("ring", &[2, 2]), "all_reduce(algorithm = planned, size = 16 GB)").percent_of_bound > 99.9);
     assert!(torus.bound_us == 105_000.0 && torus.time.time_us <= 1.001 * torus.bound_us);
     assert_eq!(torus.derivation, ["shard-all-reduce", "shard-all-reduce", "shard-all-reduce", "rotate-axes"]);
     assert_eq!(
@@ -129,7 +130,8 @@ fn synth_comes_near_the_bound() {
         torus(&[8, 8], "down(0, 1) down(0, 8) down(20, 21)"),
         torus(&[4, 4, 4], "down(5, 6) down(9, 25)"),
     ];
-    let within_five = [2, 4, 8].map(a100s).into_iter().chain((0..24).map(random_graph));
+    let within_five =
+        [2, 4, 8].map(a100s).into_iter().chain([TRN2.into(), switch(64)]).chain((0..24).map(random_graph));
     let mut short = vec![];
     for (topology, least) in within_one.into_iter().map(|it| (it, 99.0)).chain(within_five.map(|it| (it, 95.0))) {
         for kind in ["all_gather", "reduce_scatter"] {

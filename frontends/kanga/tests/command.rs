@@ -91,6 +91,29 @@ fn run_takes_and_gives_one_array_for_each_rank() {
 }
 
 #[test]
+fn a_fixed_order_gives_the_same_bits_at_every_size() {
+    // Added from the left this is 1. Most other orders give 0 or 2.
+    let rows = |length: usize| json!([1e8, 1.0, -1e8, 1.0].map(|value| vec![value; length])).to_string();
+    let line = "topology line { node { x = line(4, bandwidth = 1 GB/s, routed = false) } }";
+    for (topology, kind, length) in
+        itertools::iproduct!([FOUR.lines().next().unwrap(), line], ["all_reduce", "reduce_scatter"], [4, 9000])
+    {
+        let folder = folder();
+        fs::write(
+            folder.path().join("fixed.kanga"),
+            format!("{topology} collective c = {kind}(order = fixed, mesh_max = 1 KiB)"),
+        )
+        .unwrap();
+        let outputs: Vec<Vec<f32>> =
+            serde_json::from_str(&succeed(&folder, "run fixed.kanga --input -", &rows(length))).unwrap();
+        assert!(
+            outputs.iter().all(|output| !output.is_empty() && output.iter().all(|&sum| sum == 1.0)),
+            "{kind} of {length}"
+        );
+    }
+}
+
+#[test]
 fn explain_has_the_promised_fields() {
     let printed = succeed(&folder(), "explain four.kanga --json --collective sum --size 16GB", "");
     let explanation: Value = serde_json::from_str(&printed).unwrap();
