@@ -106,7 +106,7 @@ fn warning(request: &Request, cliff: &Cliff) -> Diagnostic {
     if let Some(refusal) = lost_hier {
         warning = warning.note(format!("hier is not legal: {refusal}"));
     }
-    if request.collective.sizes.is_none_or(|sizes| sizes.min < sizes.max) {
+    if request.collective.sizes.is_none_or(|sizes| sizes.min < sizes.max) && !setting.starts_with("select") {
         warning = warning.help("`select = cost` takes the fastest legal algorithm at each size");
     }
     warning
@@ -124,7 +124,7 @@ pub(crate) fn error(request: &Request, failure: &Failure, max_sources: u64) -> D
             let reasons =
                 Algorithm::VARIANTS.iter().filter_map(|&it| Some(format!("{it}: {}", verdicts[it].as_ref().err()?)));
             let error = Diagnostic::error(request.span, format!("no algorithm is legal for `{name}` at {size}"));
-            reasons.fold(error, Diagnostic::note).help("enable one, or raise its limit")
+            reasons.fold(error, Diagnostic::note).help("change a setting that these reasons name")
         }
         Failure::TooManySources { algorithm, sources } => {
             let (sources, limit) = (counted(*sources as u64, "source"), grouped(max_sources));

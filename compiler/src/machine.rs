@@ -1,6 +1,6 @@
 //! A topology together with what has been found out about it.
 
-use std::{cell::OnceCell, rc::Rc};
+use std::rc::Rc;
 
 use itertools::Itertools;
 use kanga_ir::{
@@ -18,7 +18,6 @@ pub struct Machine<'a> {
     pub cycles: FxHashMap<Vec<Rank>, Rc<Cycles>>,
     /// Chips with a link that is cut or slow.
     faulty: FxHashSet<Rank>,
-    network: OnceCell<Option<Network>>,
 }
 
 impl<'a> Machine<'a> {
@@ -31,18 +30,28 @@ impl<'a> Machine<'a> {
         let overlap = |a: (u32, u32), b: (u32, u32)| if b.0 <= a.1 { Ok((a.0, a.1.max(b.1))) } else { Err((a, b)) };
         let ranges = topology.faults().iter().flat_map(touched).sorted().coalesce(overlap);
         let faulty = ranges.flat_map(|(first, last)| first..=last).map(|rank| topology.chip(Rank(rank))).collect();
-        Machine {
-            topology,
-            router: Router::new(topology),
-            cycles: FxHashMap::default(),
-            faulty,
-            network: OnceCell::new(),
-        }
+        Machine { topology, router: Router::new(topology), cycles: FxHashMap::default(), faulty }
     }
 
-    /// `None` if the machine is too large to search.
-    pub fn network(&self) -> Option<&Network> {
-        self.network.get_or_init(|| Network::new(self.topology, 20_000)).as_ref()
+    /// The links that can serve `groups`. `None` if the machine is too large to search.
+    pub fn network(&mut self, groups: &[Vec<Rank>]) -> Option<Network> {
+        const MOST_LINKS: usize = 20_000;
+        const MOST_PAIRS: usize = 300_000;
+        let mut network = Network::new(self.topology, MOST_LINKS)?;
+        // Routes of several hops are slow to find, and between them they use nearly every link.
+
+        let routed_sites: u32 =
+            self.topology.layers().iter().filter(|it| it.axis.routed).map(|it| it.axis.size).product();
+        if routed_sites <= 32 && groups.iter().map(|group| group.len().pow(2)).sum::<usize>() <= MOST_PAIRS {
+            let mut used = FxHashSet::default();
+            for (&from, &to) in
+                groups.iter().flat_map(|group| group.iter().cartesian_product(group)).filter(|(a, b)| a != b)
+            {
+                used.extend(self.router.route(from, to).iter().flat_map(|route| &route.legs).map(|leg| leg.link));
+            }
+            network.arcs.retain(|arc| arc.link.is_none_or(|link| used.contains(&link)));
+        }
+        Some(network)
     }
 
     /// Equal for groups that are wired alike, so that a search need be done once for thousands of nodes.

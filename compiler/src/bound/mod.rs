@@ -39,7 +39,7 @@ impl Witness {
 }
 
 impl Bound {
-    pub fn new(machine: &Machine, collective: &Collective) -> Bound {
+    pub fn new(machine: &mut Machine, collective: &Collective) -> Bound {
         let mut bound = Bound::default();
         axes::raise(&mut bound, machine.topology, collective);
         search::raise(&mut bound, machine, collective);

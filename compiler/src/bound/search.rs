@@ -13,8 +13,8 @@ use crate::{flow::Flow, machine::Machine};
 /// Members times arcs, over all groups.
 const BUDGET: usize = 40_000_000;
 
-pub fn raise(bound: &mut Bound, machine: &Machine, collective: &Collective) {
-    let Some(network) = machine.network() else { return };
+pub fn raise(bound: &mut Bound, machine: &mut Machine, collective: &Collective) {
+    let Some(network) = &machine.network(&collective.groups) else { return };
     let networks = [(Way::In, network), (Way::Out, &network.reversed())];
     let mut budget = BUDGET;
     for group in collective.groups.iter().filter(|group| group.len() > 1).unique_by(|group| machine.likeness(group)) {

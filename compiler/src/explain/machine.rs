@@ -30,6 +30,8 @@ pub struct AxisReport {
     pub wiring: String,
     /// Bytes per second out of the best rank or chip on this axis; for a spine, of one uplink.
     pub bandwidth: f64,
+    /// Whether chips share the ports whose bandwidth that is.
+    pub shares_ports: bool,
     pub latency_us: f64,
     pub remarks: Vec<String>,
 }
@@ -90,6 +92,7 @@ impl AxisReport {
             size: axis.size,
             wiring: axis.wiring.to_string(),
             bandwidth: best_capacity(layer),
+            shares_ports: layer.below().is_none() && layer.port(Rank(layer.unit())) == 0,
             latency_us: super::micros(axis.latency.seconds()),
             remarks,
         }

@@ -49,6 +49,7 @@ fn write_machine(f: &mut Formatter, ranks: u32, machine: &MachineReport) -> fmt:
     let rows = machine.axes.iter().map(|axis| {
         let unit = match axis.scope {
             _ if axis.wiring == "spine" => "an uplink",
+            _ if axis.shares_ports => "a port",
             Scope::Chip => "a rank",
             _ => "a chip",
         };

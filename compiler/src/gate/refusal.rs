@@ -48,7 +48,7 @@ pub enum Refusal {
     TooLarge { size: Bytes, limit: Limit, value: Bytes },
     #[error("{size} is not over {limit} ({value})")]
     TooSmall { size: Bytes, limit: Limit, value: Bytes },
-    #[error("across pods it needs one rank on each node, and the group has {0}")]
+    #[error("beyond a node or pod it needs one rank on each node, and the group has {0}")]
     TooWide(usize),
     #[error("{nodes} nodes are over mesh_max_nodes ({value})")]
     TooManyNodes { nodes: usize, value: u64 },

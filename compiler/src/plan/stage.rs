@@ -80,7 +80,7 @@ fn thinning(least: f64) -> Option<usize> {
 /// A number of chunks for all the `needs`, and whether each divides it. Groups of many sizes have no small multiple.
 pub fn common_multiple(needs: impl Iterator<Item = u64> + Clone) -> (u64, bool) {
     let greatest = needs.clone().max().unwrap_or(1);
-    let most = (16 * greatest).max(1 << 12).min(limits::CHUNKS_PER_BLOCK).max(greatest);
+    let most = (16 * greatest).clamp(1 << 12, limits::CHUNKS_PER_BLOCK).max(greatest);
     let multiple =
         needs.into_iter().try_fold(1, |multiple, need| Some(multiple.lcm(&need)).filter(|&multiple| multiple <= most));
     multiple.map_or((most / greatest * greatest, false), |multiple| (multiple, true))

@@ -34,6 +34,8 @@ pub struct Edge {
     pub legs: SmallVec<[(usize, f64); 2]>,
     /// The region that it enters.
     pub region: Option<usize>,
+    /// Whether other edges get a chunk across with less of its narrowest link, as tied routes do.
+    pub is_wasteful: bool,
 }
 
 impl Graph {
@@ -50,15 +52,25 @@ impl Graph {
                 legs.push((link, leg.share));
             }
             let (from, to) = if is_reversed { (to, from) } else { (from, to) };
-            edges.push(Edge { from, to, latency: route.latency, legs, region: None });
+            edges.push(Edge { from, to, latency: route.latency, legs, region: None, is_wasteful: false });
+        }
+        let least = edges
+            .iter()
+            .flat_map(|edge| edge.legs.iter().copied())
+            .into_grouping_map()
+            .reduce(|a, _, b| f64::min(a, b));
+        for edge in &mut edges {
+            let strain = |&(link, share): &(usize, f64)| share / bandwidths[link];
+            let most = edge.legs.iter().map(strain).fold(0.0, f64::max);
+            edge.is_wasteful = edge.legs.iter().any(|leg| strain(leg) == most && leg.1 > least[&leg.0] * 1.001);
         }
         let behind = |edge: &Edge| members[edge.to].0.wrapping_sub(members[edge.from].0);
         edges.sort_by_key(|edge| (edge.to, behind(edge)));
         let first = |member: usize| edges.partition_point(|edge| edge.to < member);
         let incoming = (0..p).map(|member| first(member)..first(member + 1)).collect();
         let mut graph = Graph { edges, incoming, bandwidths, regions: vec![] };
-        if let Some(network) = machine.network() {
-            graph.find_regions(&if is_reversed { network.reversed() } else { network.clone() }, members);
+        if let Some(network) = machine.network(&[members.to_vec()]) {
+            graph.find_regions(&if is_reversed { network.reversed() } else { network }, members);
         }
         graph
     }

@@ -29,12 +29,16 @@ pub fn spread(graph: &Graph, origins: &[usize], budgets: impl Fn(usize) -> Vec<f
     let mut state = State::new(graph, origins, seed);
     let (mut steps, mut line, mut missing) = (vec![], Line::default(), origins.len() * (graph.members() - 1));
     let (mut rng, mut order) = (Rng::with_seed(seed.into()), (0..graph.members()).collect_vec());
+    let has_waste = graph.edges.iter().any(|edge| edge.is_wasteful);
     while missing > 0 {
         state.budgets = budgets(steps.len());
         // Members that share a link must not always come to it in the same order.
         rng.shuffle(&mut order);
-        state.enter_regions(&order);
-        state.take_turns(&order);
+        for allows_waste in [false].into_iter().chain(has_waste.then_some(true)) {
+            state.allows_waste = allows_waste;
+            state.enter_regions(&order);
+            state.take_turns(&order);
+        }
         let busy = graph.edges.iter().zip(&state.carried).filter(|(_, chunks)| !chunks.is_empty());
         line.latency += busy.map(|(edge, _)| edge.latency).reduce(f64::max)?;
         line.per_byte +=
@@ -66,6 +70,8 @@ struct State<'a> {
     /// By edge: its chunks in this step, and whether no room can be made on it.
     carried: Vec<Vec<u32>>,
     is_closed: Vec<bool>,
+    /// Wasteful edges get only what room the others leave.
+    allows_waste: bool,
 }
 
 impl<'a> State<'a> {
@@ -89,6 +95,7 @@ impl<'a> State<'a> {
             loads: vec![0.0; graph.bandwidths.len()],
             carried: vec![vec![]; graph.edges.len()],
             is_closed: vec![false; graph.edges.len()],
+            allows_waste: false,
         };
         origins.iter().enumerate().for_each(|(chunk, &origin)| state.promise(origin, chunk));
         state.has = state.will_have.clone();
@@ -101,7 +108,9 @@ impl<'a> State<'a> {
     }
 
     fn has_room(&self, edge: usize) -> bool {
-        self.graph.edges[edge].legs.iter().all(|&(link, share)| self.loads[link] + share <= self.budgets[link] + 1e-9)
+        let edge = &self.graph.edges[edge];
+        (self.allows_waste || !edge.is_wasteful)
+            && edge.legs.iter().all(|&(link, share)| self.loads[link] + share <= self.budgets[link] + 1e-9)
     }
 
     fn offers(&self, edge: usize, chunk: u32) -> bool {

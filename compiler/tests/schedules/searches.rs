@@ -54,6 +54,9 @@ fn the_bound_on_all_gather_is_the_known_optimum() {
 #[test]
 fn the_bound_names_what_sets_it() {
     let bridge = "node { g = graph(6, bandwidth = 50 GB/s, latency = 1 us) { 0--2 2--4 0--4  1--3 3--5 1--5  4--5 (bandwidth = 5 GB/s) } }";
+    // No route takes the narrower way through the switch, and nobody sends on an absent rank's port.
+    let detour = "node { g = graph(2, bandwidth = 40 GB/s) { switch s  0--s 1--s  0--1 (bandwidth = 50 GB/s) } }";
+    let lost_gpu = format!("{} faults {{ absent(9) }}", a100s(4));
     for (topology, call, micros, cause) in [
         (bridge, "all_gather(size = 1 GB)", 1e5, "50% of the size must enter r0, r2, r4, at 5 GB/s"),
         (bridge, "broadcast(size = 1 GB)", 2e5, "100% of the size must enter r1, r3, r5, at 5 GB/s"),
@@ -64,6 +67,13 @@ fn the_bound_names_what_sets_it() {
             "all_reduce(size = 16 GB)",
             75e3,
             "30× the size must pass between 16 parts of 8 ranks, at 6.4 TB/s in all",
+        ),
+        (detour, "all_gather(size = 1 GB)", 1e4, "50% of the size must enter r0, at 50 GB/s"),
+        (
+            &lost_gpu,
+            "all_gather(size = 31 GB)",
+            137_142.857_1,
+            "77.42% of the size must enter r8, r10 to r15, at 175 GB/s",
         ),
         (SUPERPOD, "all_gather(size = 1 GB, over = host)", 18_750.0, "7.5× the size must enter r0 to r7, at 400 GB/s"),
     ] {

@@ -71,7 +71,12 @@ fn refusals_name_their_reason() {
     for (topology, call, algorithm, expected) in [
         (&network(16)[..], "all_reduce(size = 16 GB)", Mesh, "16 GB is over mesh_max (1 MiB)"),
         (&network(17), "all_reduce(size = 1 KiB)", Mesh, "17 nodes are over mesh_max_nodes (16)"),
-        (SUPERPOD, "all_reduce(size = 1 KiB)", Mesh, "across pods it needs one rank on each node, and the group has 8"),
+        (
+            SUPERPOD,
+            "all_reduce(size = 1 KiB)",
+            Mesh,
+            "beyond a node or pod it needs one rank on each node, and the group has 8",
+        ),
         (DGX1, "all_reduce(size = 1 KiB)", SingleStepMesh, "it needs a route between each pair, and r0 has none to r5"),
         (&uneven, "all_reduce()", Hier, "it needs the same ranks on each node, and the nodes have 7 to 8"),
         (
@@ -153,6 +158,11 @@ fn cliffs_are_warned_of_with_the_setting_that_mends_them() {
     assert!(warning(&servers(8, 96), "all_reduce(size = 64 KiB)").contains("hier (mesh, tree, mesh) would take"));
     let absent = warning(&format!("{SUPERPOD} faults {{ absent(7) }}"), "all_reduce(size = 1 MiB)");
     assert!(absent.contains("hier is not legal: it needs the same ranks on each node"), "{absent}");
+    let only_a_search = warning(&format!("{} faults {{ absent(7) }}", servers(8, 4)), "all_reduce(size = 16 MiB)");
+    assert!(
+        only_a_search.contains("faster with `select = cost`") && only_a_search.contains("hier is not legal"),
+        "{only_a_search}"
+    );
     assert_eq!(warning(&network(96), "all_reduce(size = 1 GiB)"), "");
     assert_eq!(warning(&network(96), "all_reduce(size = 64 KiB, algorithm = ring)"), "");
 }

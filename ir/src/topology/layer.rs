@@ -216,16 +216,22 @@ impl Layer {
         }
     }
 
+    /// One direction of [`Layer::port`]: up to the switch, or down from it.
+    pub(super) fn port_link(&self, site: Rank, is_down: bool) -> Link {
+        Link(self.links.start + 2 * u64::from(self.port(site)) + u64::from(is_down))
+    }
+
     /// Up through the ports and uplinks below to this switch or spine, and down again.
     fn climb(&self, from: Rank, to: Rank) -> Route {
-        let leg = |site, is_down: u64| {
-            let link = Link(self.links.start + 2 * u64::from(self.port(site)) + is_down);
-            Leg { link, bandwidth: self.port_bandwidth(site), share: 1.0 }
+        let leg = |site, is_down| Leg {
+            link: self.port_link(site, is_down),
+            bandwidth: self.port_bandwidth(site),
+            share: 1.0,
         };
         let mut route = self.below().map_or_else(Route::one_hop, |below| below.climb(from, to));
         route.latency += self.axis.latency.seconds();
-        route.add(leg(from, 0));
-        route.add(leg(to, 1));
+        route.add(leg(from, false));
+        route.add(leg(to, true));
         route
     }
 

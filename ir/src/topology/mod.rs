@@ -24,7 +24,7 @@ pub use router::Router;
 
 use crate::Rank;
 
-/// One direction of one link or port. Ids are below [`Topology::link_ids`], with gaps.
+/// One direction of one link or port. Ids rise with the axes, and have gaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Link(pub u64);
 
@@ -118,10 +118,6 @@ impl Topology {
 
     pub fn present(&self) -> Vec<Rank> {
         self.absent.gaps(&(0..self.ranks())).flatten().map(Rank).collect()
-    }
-
-    pub fn link_ids(&self) -> u64 {
-        self.layers.last().map_or(0, |layer| layer.links.end)
     }
 
     /// The index of the axis that `link` belongs to.

@@ -2,11 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Layer, Route, Scope, Topology};
+use super::{Layer, Link, Route, Scope, Topology};
 use crate::Rank;
 
 /// Every vertex forwards, so it can carry all that the machine can, and perhaps more. The first vertices are the ranks.
-#[derive(Clone)]
 pub struct Network {
     pub vertices: usize,
     pub arcs: Vec<Arc>,
@@ -20,6 +19,8 @@ pub struct Arc {
     pub bandwidth: f64,
     /// Seconds. A passage through switches has its latency on the way in.
     pub latency: f64,
+    /// `None` where the bandwidth is infinite.
+    pub link: Option<Link>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -81,16 +82,16 @@ impl Network {
 }
 
 impl Builder<'_> {
-    fn join(&mut self, from: Vertex, to: Vertex, bandwidth: f64, latency: f64) {
+    fn join(&mut self, from: Vertex, to: Vertex, link: Option<Link>, bandwidth: f64, latency: f64) {
         let [from, to] = [from, to].map(|vertex| {
             let next = self.numbers.len();
             *self.numbers.entry(vertex).or_insert(next)
         });
-        self.arcs.push(Arc { from, to, bandwidth, latency });
+        self.arcs.push(Arc { from, to, bandwidth, latency, link });
     }
 
     fn join_freely(&mut self, from: Vertex, to: Vertex) {
-        self.join(from, to, f64::INFINITY, 0.0);
+        self.join(from, to, None, f64::INFINITY, 0.0);
     }
 
     fn end(&self, axis: usize, site: Rank, is_exit: bool) -> Vertex {
@@ -109,8 +110,9 @@ impl Builder<'_> {
         }
         if is_new {
             let bandwidth = layers[axis].port_bandwidth(site);
-            self.join(port(true), switch(axis), bandwidth, layers[axis].axis.latency.seconds());
-            self.join(switch(axis), port(false), bandwidth, 0.0);
+            let [up, down] = [false, true].map(|is_down| Some(layers[axis].port_link(site, is_down)));
+            self.join(port(true), switch(axis), up, bandwidth, layers[axis].axis.latency.seconds());
+            self.join(switch(axis), port(false), down, bandwidth, 0.0);
         }
     }
 
@@ -134,7 +136,7 @@ impl Builder<'_> {
                 false => Vertex::Switch { axis, instance: site, number },
             };
             let latency = if from < layer.axis.size { link.latency } else { 0.0 };
-            self.join(vertex(from, true), vertex(to, false), link.width, latency);
+            self.join(vertex(from, true), vertex(to, false), Some(link.legs[0].link), link.width, latency);
         }
     }
 }
