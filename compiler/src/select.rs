@@ -113,9 +113,11 @@ fn hier_by_cascade(planner: &mut Planner, policy: &Policy, size: Bytes) -> Recip
 /// With the cascade's stages, and with each stage's cheapest.
 fn hier_by_cost(planner: &mut Planner, policy: &Policy, size: Bytes) -> Vec<Recipe> {
     let stages = hier::stages(planner.collective().kind).iter().zip(planner.stage_choices(policy, size)).enumerate();
+    let count = stages.len();
     let cheapest = |(index, (&(level, kind), choices)): (usize, (&_, Vec<Algorithm>))| {
-        let mut price =
-            |it| planner.stage(Job::new(Part::Level(level), kind, it, index)).profile.line.seconds(size.0 as f64);
+        let mut price = |it| {
+            planner.stage(Job::new(Part::Level(level), kind, it, index, count)).profile.line.seconds(size.0 as f64)
+        };
         let priced = choices.into_iter().map(|it| (it, price(it)));
         priced.reduce(|best, next| if is_faster(next.1, best.1) { next } else { best }).map(|(algorithm, _)| algorithm)
     };

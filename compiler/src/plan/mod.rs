@@ -145,7 +145,7 @@ impl<'m, 'a> Planner<'m, 'a> {
             let profile = |phase: Phase| {
                 let is_legal =
                     self.gate(Part::Digit(phase.digit), phase.kind, &policy, Bytes(0)).is_legal(phase.algorithm);
-                is_legal.then(|| self.stage(Job::of_phase(phase, 1)).profile.clone())
+                is_legal.then(|| self.stage(Job::of_phase(phase, 1, 3)).profile.clone())
             };
             Rc::new(Plans::new(topology, collective.kind, Digits::new(topology, &collective.groups), profile))
         });

@@ -39,24 +39,21 @@ pub struct Job {
     pub algorithm: Algorithm,
     pub channels: Option<usize>,
     pub attempt: Option<Attempt>,
-    /// An all-gather that comes first must also copy each rank's own block.
+    /// An all-gather that comes first, and a reduce-scatter that comes last, may have to copy a rank's own block.
     pub gathers_input: bool,
+    pub scatters_output: bool,
 }
 
 impl Job {
-    pub fn new(part: Part, kind: Kind, algorithm: Algorithm, index: usize) -> Job {
-        Job {
-            part,
-            kind,
-            algorithm,
-            channels: None,
-            attempt: None,
-            gathers_input: index == 0 && kind == Kind::AllGather,
-        }
+    /// For stage `index` of `count`.
+    pub fn new(part: Part, kind: Kind, algorithm: Algorithm, index: usize, count: usize) -> Job {
+        let gathers_input = index == 0 && kind == Kind::AllGather;
+        let scatters_output = index + 1 == count && kind == Kind::ReduceScatter;
+        Job { part, kind, algorithm, channels: None, attempt: None, gathers_input, scatters_output }
     }
 
-    pub fn of_phase(phase: Phase, index: usize) -> Job {
-        Job::new(Part::Digit(phase.digit), phase.kind, phase.algorithm, index)
+    pub fn of_phase(phase: Phase, index: usize, count: usize) -> Job {
+        Job::new(Part::Digit(phase.digit), phase.kind, phase.algorithm, index, count)
     }
 }
 
@@ -72,7 +69,7 @@ impl Recipe {
 
     /// Sequences of stages that run at once. Each stage works on its track's data divided by its share.
     pub fn tracks(&self, kind: Kind) -> Vec<Vec<(Job, usize)>> {
-        let whole = Job::new(Part::Whole, kind, self.algorithm(), 0);
+        let whole = Job::new(Part::Whole, kind, self.algorithm(), 0, 1);
         match self {
             Recipe::Flat(_, channels) => vec![vec![(Job { channels: *channels, ..whole }, 1)]],
             Recipe::Synth(attempt) => vec![vec![(Job { attempt: Some(attempt.clone()), ..whole }, 1)]],
@@ -80,14 +77,16 @@ impl Recipe {
                 let stages = hier::stages(kind).iter().zip(algorithms).enumerate();
                 vec![
                     stages
-                        .map(|(index, (&(level, kind), &it))| (Job::new(Part::Level(level), kind, it, index), 1))
+                        .map(|(index, (&(level, kind), &it))| {
+                            (Job::new(Part::Level(level), kind, it, index, algorithms.len()), 1)
+                        })
                         .collect(),
                 ]
             }
             Recipe::Planned(outline) => {
                 let stage = |track: &[Phase], index: usize| {
                     (
-                        Job::of_phase(track[index], index),
+                        Job::of_phase(track[index], index, track.len()),
                         phases::scattered(track, index).iter().map(|digit| digit.extent).product(),
                     )
                 };

@@ -41,7 +41,7 @@ impl<'a> Stage<'a> {
             let (mut steps, blocks) = (Steps::sketch(thinning), Blocks::Slice { chunks, start: 0, length: chunks });
             for ((group, _), flow) in cohort.groups.iter().zip(&flows) {
                 let task = Task::new(collective, group, blocks);
-                let stage = task.stage(kind, usize::from(!job.gathers_input), 2);
+                let stage = task.stage(kind, usize::from(!job.gathers_input) + usize::from(job.scatters_output), 3);
                 flow.compose(if job.part == Part::Whole { &task } else { &stage }, &mut steps);
             }
             steps

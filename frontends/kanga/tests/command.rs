@@ -153,6 +153,7 @@ fn failures_have_a_status_and_a_cause_and_change_no_file() {
         ("compile missing.kanga", "", 1, "cannot read missing.kanga"),
         ("compile .", "", 1, "cannot read ."),
         ("compile -", FOUR.lines().next().unwrap(), 1, "it has no collective"),
+        ("check -", &format!("```\n{listing}```"), 1, "a schedule with other text before it"),
         ("explain -", &listing, 1, "needs the source"),
         ("check - --collective all", &listing, 1, "it has no collective all, only sum"),
         ("run four.kanga --input -", "[[1], [2]]", 1, "it has 2 arrays for 4 ranks"),

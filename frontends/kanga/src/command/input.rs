@@ -75,11 +75,18 @@ impl File<'_> {
                 "this is a schedule, and explaining needs the source; `kanga check` sums it up",
             ));
         }
-        let source = Source { name, path: (!is_standard(&input.file)).then(|| input.file.clone()), bytes };
-        Ok(kanga_compiler::elaborate(
-            source,
-            &Overrides { collective: input.collective.clone(), settings: input.settings() },
-        )?)
+        let has_buried_schedule = {
+            let text = text::decode(&bytes);
+            text.lines()
+                .any(|line| line.trim_start().starts_with("kanga-listing") || line.contains("\"kanga-schedule\""))
+        };
+        let source =
+            Source { name: name.clone(), path: (!is_standard(&input.file)).then(|| input.file.clone()), bytes };
+        let overrides = Overrides { collective: input.collective.clone(), settings: input.settings() };
+        kanga_compiler::elaborate(source, &overrides).map_err(|errors| match has_buried_schedule {
+            true => Failure::about(name, "this looks like a schedule with other text before it: remove that text"),
+            false => errors.into(),
+        })
     }
 
     pub fn schedule(self, keep: Keep) -> Result<Proved, Failure> {
@@ -95,7 +102,10 @@ impl File<'_> {
         let mut progress = Progress::default();
         let compiled = kanga_compiler::compile(&program, max_sources, &mut |work, done| progress.show(work, done))?;
         drop(progress);
-        show(&compiled.warnings);
+        // A command that runs one collective is not about the sizes that it could be compiled for.
+        if keep == Keep::All {
+            show(&compiled.warnings);
+        }
         Ok(compiled.schedule)
     }
 
