@@ -1,4 +1,4 @@
-//! Loads an f32 all-reduce that kanga emitted, and runs it on one thread for each rank. No compiler is linked in.
+//! Loads an all-reduce that kanga emitted, and runs it on one thread for each rank. No compiler is linked in.
 //!
 //! ```sh
 //! cargo run -- compile examples/dgx1.kanga -o dgx1.json
@@ -7,7 +7,7 @@
 
 use std::{env, process::ExitCode, thread};
 
-use kanga::{Communicator, Error, Schedule};
+use kanga::{Buffers, Communicator, Error, Op, Schedule};
 
 fn main() -> ExitCode {
     let Some(path) = env::args().nth(1) else {
@@ -21,7 +21,10 @@ fn run(path: &str) -> Result<(), Error> {
     // Loading proves the schedule again, so a damaged file never runs.
     let schedule = Schedule::load(path)?;
     let first = schedule.collectives().next().expect("a schedule has a collective");
-    let communicators = schedule.threads(first, 0)?;
+    let mut communicators = Communicator::threads(schedule.group_size(first, 0)?)?;
+    for communicator in &mut communicators {
+        communicator.load(&schedule, first, 0)?.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    }
     let ranks: Vec<_> = communicators.into_iter().map(|communicator| thread::spawn(|| play(communicator))).collect();
     for (position, rank) in ranks.into_iter().enumerate() {
         println!("rank {position}: {:?}", rank.join().expect("a rank does not panic")?);
@@ -31,6 +34,6 @@ fn run(path: &str) -> Result<(), Error> {
 
 fn play(mut communicator: Communicator) -> Result<[f32; 3], Error> {
     let mut gradients = [1.0, 10.0, 100.0].map(|scale| scale * (communicator.position() + 1) as f32);
-    communicator.run_in_place(&mut gradients)?;
+    communicator.all_reduce(Buffers::InPlace(&mut gradients), Op::Sum)?;
     Ok(gradients)
 }

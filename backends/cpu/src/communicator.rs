@@ -1,88 +1,225 @@
-//! One rank's handle on one collective.
+//! One rank's handle on a group, for all collectives.
+#![allow(unsafe_code)]
 
-use std::time::Duration;
+use std::{fmt, sync::Arc, time::Duration};
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use kanga_ir::{Op, Proved};
+use kanga_ir::{DType, Kind, Op};
+use strum::VariantArray;
 
 use crate::{
-    Element, Error, MAX_THREADS,
-    executor::{Buffers, Executor, Routine},
-    seat,
-    transport::Threads,
+    Buffers, Element, Error, Link, Lowered,
+    buffers::Checked,
+    executor::{Executor, Routine},
+    transport::Transport,
 };
 
-/// Lowers every band for one group of a collective, and connects its members. Element i plays position i, and
-/// belongs on a thread of its own.
-pub fn threads(proved: &Proved, collective: usize, group: usize) -> Result<Vec<Communicator>, Error> {
-    let (found, seats) = seat::find(proved, collective, group)?;
-    if seats.len() > MAX_THREADS {
-        return Err(Error::TooManyThreads { ranks: seats.len() });
-    }
-    let routines = Routine::for_group(proved, collective, group)?;
-    let transports = Threads::group(seats.len(), routines[0].memory_bytes())?;
-    let connect = |(routine, transport)| Communicator { executor: Executor::new(routine, transport), op: found.op };
-    Ok(routines.into_iter().zip(transports).map(connect).collect())
+/// Which collective a call is, and so which schedule it needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call<'a> {
+    pub kind: Kind,
+    /// Zero for a kind without one.
+    pub root: usize,
+    /// Of a permute, sender first. They cost least when sorted by receiver.
+    pub pairs: &'a [(usize, usize)],
 }
+
+/// Makes a schedule for a call that has none, given the host of each position. All ranks must get the same.
+pub type Supplier = fn(Call, &[usize]) -> Result<Arc<Lowered>, String>;
+
+/// Each list of pairs needs a schedule of its own. Beyond this many, the oldest that was supplied is forgotten.
+const MAX_PERMUTES: usize = 64;
 
 /// All members of the group must make the same calls in the same order, though each may be in place or not.
 ///
-/// A call returns once this rank's output is complete and every peer has begun the same call. It allocates nothing.
-/// After any error the output is unspecified, peers that still need this rank get the same error, and so does
-/// every later call.
+/// A call returns once this rank's output is complete and every peer on its host has begun the same call. After any
+/// error the output is unspecified, peers that still need this rank get the same error, and so does every later call.
 pub struct Communicator {
-    executor: Executor<Threads>,
-    op: Op,
+    executor: Executor<Link>,
+    /// By kind. Those that were loaded come before those that were supplied.
+    routines: [Vec<Routine>; Kind::VARIANTS.len()],
+    loaded_permutes: usize,
+    supplier: Supplier,
+    /// Once a call has failed, the ranks are out of step for good.
+    failure: Option<Error>,
 }
 
 impl Communicator {
+    pub fn new(link: Link, supplier: Supplier) -> Communicator {
+        let size = link.hosts().len();
+        let (executor, routines) = (Executor::new(link, size), Default::default());
+        Communicator { executor, routines, loaded_permutes: 0, supplier, failure: None }
+    }
+
     pub fn position(&self) -> usize {
-        self.executor.routine().seat.position
+        self.executor.transport.position()
     }
 
-    /// The number of ranks in the group.
     pub fn size(&self) -> usize {
-        self.executor.routine().seat.size
+        self.hosts().len()
     }
 
-    /// How long one wait for a peer may last. It starts at a minute; `Duration::MAX` waits for ever.
+    /// The host of each position.
+    pub fn hosts(&self) -> &[usize] {
+        self.executor.transport.hosts()
+    }
+
+    /// How long one wait for a peer may last. `Duration::MAX` waits for ever.
     pub fn set_timeout(&mut self, timeout: Duration) {
-        self.executor.set_timeout(timeout);
+        self.executor.transport.set_timeout(timeout);
     }
 
-    /// Runs the collective. The count comes from `input`, or from `output` at a broadcast's receivers.
+    /// From now on `lowered` serves the calls of its kind, root and pairs, whatever their type and operator.
+    pub fn load(&mut self, lowered: &Lowered) -> Result<(), Error> {
+        let routine = self.routine_of(lowered)?;
+        let routines = &mut self.routines[routine.seat.kind as usize];
+        let old = routines.iter().position(|old| (old.root, &old.pairs) == (routine.root, &routine.pairs));
+        if routine.seat.kind == Kind::Permute && old.is_none_or(|old| old >= self.loaded_permutes) {
+            self.loaded_permutes += 1;
+        }
+        old.map(|old| routines.remove(old));
+        routines.insert(0, routine);
+        Ok(())
+    }
+
+    /// The count comes from the input, or from the output at a broadcast's receivers. all_to_all_v has equal counts.
     ///
-    /// A buffer that this rank has no use for may be empty or as long as the other, and is left alone: `input` at a
-    /// broadcast's receivers, `output` away from a reduce's root or where no pair of a permute ends.
-    /// all_to_all_v runs with equal counts.
-    pub fn run<T: Element>(&mut self, input: &[T], output: &mut [T]) -> Result<(), Error> {
-        self.call::<T>(Buffers::Apart { input: cast_slice(input), output: cast_slice_mut(output) })
+    /// A buffer that this rank has no use for may be empty or as long as the other, and is left alone: the input at a
+    /// broadcast's receivers, the output away from a reduce's root or where no pair of a permute ends.
+    pub fn run<T: Element>(&mut self, call: Call, op: Op, mut buffers: Buffers<T>) -> Result<(), Error> {
+        self.attempt(call, |executor, routine| {
+            let checked = Checked::slices(&routine.seat, &mut buffers)?;
+            // SAFETY: the routine is this executor's, and the buffers stay borrowed.
+            unsafe { executor.run(routine, T::DTYPE, op, checked) }
+        })
     }
 
-    /// Runs it on one buffer, the larger of input and output. An all-gather's input and a reduce-scatter's output
-    /// are this rank's block of it.
-    pub fn run_in_place<T: Element>(&mut self, buffer: &mut [T]) -> Result<(), Error> {
-        self.call::<T>(Buffers::InPlace(cast_slice_mut(buffer)))
+    /// The same on an input and an output with `count` elements per block, which need no alignment.
+    ///
+    /// # Safety
+    /// Each pointer that this rank has a use for is null or valid for all its blocks, and nothing else uses them.
+    #[inline]
+    pub unsafe fn run_raw(
+        &mut self,
+        call: Call,
+        (dtype, op): (DType, Op),
+        pointers: (*const u8, *mut u8),
+        count: usize,
+    ) -> Result<(), Error> {
+        self.attempt(call, |executor, routine| {
+            let checked = Checked::pointers(&routine.seat, pointers, count, dtype.bytes())?;
+            // SAFETY: the routine is this executor's, and the caller vouches for the memory.
+            unsafe { executor.run(routine, dtype, op, checked) }
+        })
     }
 
-    /// Runs an all_to_all_v. Both buffers hold one block for each member, in order and without gaps.
+    /// An all_to_all_v. Each buffer comes with its counts, and holds one block for each member without gaps.
     pub fn run_v<T: Element>(
         &mut self,
-        input: &[T],
-        send_counts: &[usize],
-        output: &mut [T],
-        receive_counts: &[usize],
+        (input, send_counts): (&[T], &[usize]),
+        (output, receive_counts): (&mut [T], &[usize]),
     ) -> Result<(), Error> {
-        self.executor.attempt(|executor| {
-            executor.routine().seat.check_type::<T>()?;
-            executor.run_v(T::DTYPE, (cast_slice(input), send_counts), (cast_slice_mut(output), receive_counts))
+        self.run_v_on_bytes(T::DTYPE, (cast_slice(input), send_counts), (cast_slice_mut(output), receive_counts))
+    }
+
+    pub fn run_v_on_bytes(
+        &mut self,
+        dtype: DType,
+        input: (&[u8], &[usize]),
+        output: (&mut [u8], &[usize]),
+    ) -> Result<(), Error> {
+        // SAFETY: the routine is this executor's.
+        self.attempt(Call::of(Kind::AllToAllV), |executor, routine| unsafe {
+            executor.run_v(routine, dtype, input, output)
         })
     }
 
-    fn call<T: Element>(&mut self, buffers: Buffers) -> Result<(), Error> {
-        self.executor.attempt(|executor| {
-            executor.routine().seat.check_type::<T>()?;
-            executor.run(T::DTYPE, self.op, buffers)
-        })
+    /// Ends the group. Even a call that is refused before it begins must: otherwise the peers would take this rank's
+    /// next call for that one.
+    #[cold]
+    pub fn fail(&mut self, error: Error) -> Error {
+        let leave = || {
+            self.executor.transport.leave(&error);
+            error
+        };
+        self.failure.get_or_insert_with(leave).clone()
+    }
+
+    #[inline]
+    fn attempt(
+        &mut self,
+        call: Call,
+        run: impl FnOnce(&mut Executor<Link>, &mut Routine) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        let index = self.find(call).map_or_else(|| self.supply(call).map_err(|error| self.fail(error)), Ok)?;
+        run(&mut self.executor, &mut self.routines[call.kind as usize][index]).map_err(|error| self.fail(error))
+    }
+
+    #[inline]
+    fn find(&self, call: Call) -> Option<usize> {
+        let serves = |routine: &Routine| routine.root == call.root && routine.pairs.iter().eq(call.pairs);
+        self.routines[call.kind as usize].iter().position(serves)
+    }
+
+    #[cold]
+    fn supply(&mut self, call: Call) -> Result<usize, Error> {
+        Error::check_index("position", call.root, self.size())?;
+        let call = Call { pairs: &sorted_pairs(call.pairs, self.size())?, ..call };
+        if let Some(index) = self.find(call) {
+            return Ok(index);
+        }
+        let refuse = |cause| Error::NoSchedule { call: call.to_string(), cause };
+        let lowered = (self.supplier)(call, self.hosts()).map_err(refuse)?;
+        let routine = self.routine_of(&lowered)?;
+        let routines = &mut self.routines[routine.seat.kind as usize];
+        if call.kind == Kind::Permute && routines.len() >= self.loaded_permutes + MAX_PERMUTES {
+            routines.remove(self.loaded_permutes);
+        }
+        routines.push(routine);
+        self.find(call).ok_or_else(|| refuse("the one that was compiled is for another".into()))
+    }
+
+    fn routine_of(&mut self, lowered: &Lowered) -> Result<Routine, Error> {
+        let routine = Routine::new(lowered, self.position(), self.hosts(), self.executor.transport.room())?;
+        self.executor.prepare(&routine);
+        Ok(routine)
+    }
+}
+
+fn sorted_pairs(pairs: &[(usize, usize)], size: usize) -> Result<Vec<(usize, usize)>, Error> {
+    let mut is_taken = [vec![false; size], vec![false; size]];
+    for &(sender, receiver) in pairs {
+        for (is_taken, (position, role)) in is_taken.iter_mut().zip([(sender, "sends"), (receiver, "receives")]) {
+            Error::check_index("position", position, size)?;
+            if std::mem::replace(&mut is_taken[position], true) {
+                return Err(Error::RepeatedPair { position, role });
+            }
+        }
+    }
+    let mut pairs = pairs.to_vec();
+    pairs.sort_unstable_by_key(|pair| pair.1);
+    Ok(pairs)
+}
+
+impl Call<'_> {
+    pub const fn of(kind: Kind) -> Call<'static> {
+        Call::rooted(kind, 0)
+    }
+
+    pub const fn rooted(kind: Kind, root: usize) -> Call<'static> {
+        Call { kind, root, pairs: &[] }
+    }
+}
+
+impl fmt::Display for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.kind {
+            Kind::Permute => f.write_str("a permute with these pairs"),
+            kind if kind.has_root() => write!(f, "{kind} with root {}", self.root),
+            kind => write!(f, "{kind}"),
+        }
     }
 }

@@ -53,7 +53,7 @@ fn replay<T: Element>(
     inputs: &[Vec<T>],
     length: &dyn Fn(u64) -> usize,
 ) -> Result<Vec<Vec<T>>, Error> {
-    seats[0].check_type::<T>()?;
+    seat::check_type::<T>(0, collective.dtype)?;
     let ranks = &collective.groups[group];
     let is_average = collective.kind.reduces() && collective.op == Op::Avg;
 

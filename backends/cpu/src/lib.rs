@@ -1,28 +1,37 @@
 //! Internal to kanga: runs proved schedules on CPUs.
 //!
-//! [`threads`] gives one [`Communicator`] per rank. Each runs its lowered program through one executor, which
-//! reaches its peers through a transport and does its arithmetic in vectorised kernels. [`interpret()`] follows the
-//! schedule itself and is the oracle for all of that; [`trial`] holds the two against each other.
-//! This crate knows no algorithm.
+//! A [`Link`] joins a rank to its group: threads, processes that share memory, or a job on several hosts. A
+//! [`Communicator`] runs [`Lowered`] schedules over it through one executor, which does its arithmetic in vectorised
+//! kernels. [`interpret()`] follows the schedule itself and is the oracle for all of that; [`trial`] holds the two
+//! against each other. This crate knows no algorithm.
 
+mod buffers;
 mod communicator;
 mod element;
 mod error;
 mod executor;
 mod interpret;
 mod kernel;
+mod lowered;
+mod member;
+pub mod mpi;
 mod seat;
 mod signature;
+mod system;
 mod transport;
 pub mod trial;
 
-pub use communicator::{Communicator, threads};
+pub use buffers::Buffers;
+pub use communicator::{Call, Communicator, Supplier};
 pub use element::{Element, Visitor, visit};
 pub use error::Error;
 pub use half::{bf16, f16};
 pub use interpret::{interpret, interpret_v};
 pub use kernel::simd_level;
+pub use lowered::Lowered;
+pub use member::{Member, threads};
 pub use signature::Signature;
+pub use transport::{DEFAULT_TIMEOUT, Link, ROOM, Wire};
 
-/// The largest group that runs on threads. Every call costs each rank a look at every other.
-pub const MAX_THREADS: usize = 4096;
+/// The most ranks on one host. Every call costs each a look at every other.
+pub const MAX_MEMBERS: usize = 4096;

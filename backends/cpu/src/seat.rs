@@ -8,7 +8,6 @@ use crate::{Element, Error};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Seat {
     pub kind: Kind,
-    pub dtype: DType,
     pub position: usize,
     pub size: usize,
     pub input: Blocks,
@@ -23,19 +22,19 @@ pub(crate) fn find(proved: &Proved, collective: usize, group: usize) -> Result<(
     let size = found.groups.get(group).ok_or(no_such("group", group, found.groups.len()))?.len();
     let seat = |position| {
         let (input, output) = (found.input_blocks(size, position), found.output_blocks(size, position));
-        Seat { kind: found.kind, dtype: found.dtype, position, size, input, output }
+        Seat { kind: found.kind, position, size, input, output }
     };
     Ok((found, (0..size).map(seat).collect()))
 }
 
-impl Seat {
-    pub fn check_type<T: Element>(&self) -> Result<(), Error> {
-        let Seat { position, dtype, .. } = *self;
-        if T::DTYPE == dtype { Ok(()) } else { Err(Error::WrongType { position, given: T::DTYPE, expected: dtype }) }
-    }
+pub(crate) fn check_type<T: Element>(position: usize, expected: DType) -> Result<(), Error> {
+    if T::DTYPE == expected { Ok(()) } else { Err(Error::WrongType { position, given: T::DTYPE, expected }) }
+}
 
+impl Seat {
     /// The elements per block of a call with buffers of these lengths. A buffer that this rank has no use for may
     /// be empty, or as long as the other.
+    #[inline]
     pub fn count(&self, input: usize, output: usize) -> Result<usize, Error> {
         let (inputs, outputs) = (self.input.count as usize, self.output.count as usize);
         let count = if inputs > 0 { self.divide("input", input, inputs)? } else { output };
@@ -48,16 +47,19 @@ impl Seat {
     }
 
     /// The blocks in the larger of `in` and `out`.
+    #[inline]
     pub fn larger_blocks(&self) -> usize {
         self.kind.blocks_per_size(self.size) as usize
     }
 
     /// Where `in` and `out` start in the buffer of an in-place call with blocks of this length.
+    #[inline]
     pub fn in_place_starts(&self, block: usize) -> (usize, usize) {
         let (input_at, output_at) = Aliasing::in_place_blocks(self.kind, self.position);
         (input_at as usize * block, output_at as usize * block)
     }
 
+    #[inline]
     pub fn divide(&self, buffer: &'static str, given: usize, blocks: usize) -> Result<usize, Error> {
         let Seat { position, kind, .. } = *self;
         let is_even = given.is_multiple_of(blocks);
@@ -73,6 +75,7 @@ impl Seat {
         self.check_length(names[0], length, counts.iter().copied().fold(0, usize::saturating_add))
     }
 
+    #[inline]
     pub fn check_length(&self, buffer: &'static str, given: usize, expected: usize) -> Result<(), Error> {
         let Seat { position, kind, .. } = *self;
         if given == expected { Ok(()) } else { Err(Error::WrongLength { position, kind, buffer, given, expected }) }

@@ -5,6 +5,8 @@ use std::fmt;
 use kanga_ir::{DType, Kind, Op, units::counted};
 use strum::VariantArray;
 
+use crate::Error;
+
 /// A call's kind, type, operator, root, count and schedule, packed to fit beside its counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Signature(pub(crate) [u64; 2]);
@@ -17,6 +19,16 @@ impl Signature {
     pub(crate) fn new(kind: Kind, dtype: DType, op: Op, root: usize, count: Option<usize>, schedule: u32) -> Signature {
         let fields = kind as u64 | (dtype as u64) << 4 | (op as u64) << 8 | (root as u64) << 12;
         Signature([fields | u64::from(schedule) << 32, count.map_or(VARYING, |count| count as u64)])
+    }
+
+    /// Each comes with its position. Both ranks get the same error.
+    #[inline]
+    pub(crate) fn compare(ours: (usize, Signature), theirs: (usize, Signature)) -> Result<(), Error> {
+        if ours.1 == theirs.1 {
+            return Ok(());
+        }
+        let (first, second) = if ours.0 < theirs.0 { (ours, theirs) } else { (theirs, ours) };
+        Err(Error::Disagreement { first, second })
     }
 }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
-    Aliasing, Fold, Operand, Pieces, Program, Slot, TooLarge, Wait,
+    Aliasing, Fold, Notice, Operand, Pieces, Program, Slot, TooLarge, Wait,
     survey::{Positions, survey},
     values::{ValueId, Values},
 };
@@ -78,7 +78,7 @@ impl Plan {
         for step in member.work.chunk_by(|&a, &b| self.values.all[a].step == self.values.all[b].step) {
             folds.extend(step.iter().map(|&id| self.fold(id, &mut waited)));
             if let Some(last) = folds.last_mut() {
-                last.signals = step.iter().any(|&id| self.is_awaited(id));
+                last.signals = step.iter().any(|&id| self.audience(id).next().is_some());
             }
         }
         let reads = member.work.iter().flat_map(|&id| self.values.remote_reads(id));
@@ -87,6 +87,16 @@ impl Plan {
         readers.dedup();
         readers.shrink_to_fit();
         aliasing.protect(Program { folds, slots: member.slots, rescues: 0, readers }, position as u32)
+    }
+
+    /// All that the member at `position` owes its peers in one pass, in rising order. Each peer waits for the step of
+    /// each notice, or for a later one.
+    pub fn notices(&self, position: usize) -> Vec<Notice> {
+        let work = self.members[position].work.iter();
+        let mut notices: Vec<Notice> = work.flat_map(|&id| self.audience(id)).collect();
+        notices.sort_unstable();
+        notices.dedup();
+        notices
     }
 
     pub fn pieces(&self) -> &Pieces {
@@ -135,10 +145,12 @@ impl Plan {
         Fold { step: value.step, piece, waits, from, slot: home.slot.expand(), output, signals: false }
     }
 
-    /// Whether a peer waits for this value: to read it, or to reuse a slot that it was computed from.
-    fn is_awaited(&self, id: ValueId) -> bool {
-        self.values.remote_reads(id).next().is_some()
-            || self.remote_sources(id).any(|source| self.homes[source].is_evicted)
+    /// The peers that wait for this value: to read it, or to reuse a slot that it was computed from.
+    fn audience(&self, id: ValueId) -> impl Iterator<Item = Notice> {
+        let (step, slot) = (self.values.all[id].step, self.homes[id].slot.expand());
+        let readers = self.values.remote_reads(id).map(move |read| Notice { step, peer: read.peer, slot });
+        let evicted = self.remote_sources(id).filter(|&source| self.homes[source].is_evicted);
+        readers.chain(evicted.map(move |source| Notice { step, peer: self.values.all[source].owner, slot: None }))
     }
 
     fn remote_sources(&self, id: ValueId) -> impl Iterator<Item = ValueId> {

@@ -62,3 +62,12 @@ pub struct Wait {
     pub peer: u32,
     pub step: u32,
 }
+
+/// What a signal must carry to a `peer` that cannot see this rank's memory: the news of `step`, and with it a slot
+/// that the step wrote and the peer reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Notice {
+    pub step: u32,
+    pub peer: u32,
+    pub slot: Option<Slot>,
+}

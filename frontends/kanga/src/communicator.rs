@@ -1,21 +1,55 @@
-//! One rank's end of a collective.
+//! One rank's end of a group.
 
 use std::{fmt, time::Duration};
 
-use crate::Error;
+use kanga_cpu::{Call, Link, ROOM, mpi};
+use kanga_ir::Kind;
 
-/// A type that collectives carry: `f32`, `f64`, the integers of 8 to 64 bits, and the `half` crate's `f16` and `bf16`.
-pub trait Element: kanga_cpu::Element {}
+use crate::{Buffers, Element, Error, Op, Schedule, bindings};
 
-impl<T: kanga_cpu::Element> Element for T {}
-
-/// One member of a group, from [`Schedule::threads`](crate::Schedule::threads).
+/// One member of a group of threads, of processes on one host, or of ranks in an MPI job.
 ///
-/// All members must make the same call. It returns once this member's output is complete, and allocates nothing.
-/// After an error the output is unspecified, and the group is finished: peers and later calls get that error too.
+/// All members must make the same calls in the same order. A call returns once this member's output is complete. It
+/// takes any length, and its size picks the schedule's band. Below, p is the group's size and n any length.
+///
+/// The first call of each collective compiles a schedule for the machine, unless one is [loaded](Self::load).
+///
+/// After a failed call the output is unspecified, and the group is finished: peers and later calls get that error too.
 pub struct Communicator(pub(crate) kanga_cpu::Communicator);
 
 impl Communicator {
+    /// A group within this process. Element i has position i, and belongs on a thread of its own.
+    pub fn threads(size: usize) -> Result<Vec<Communicator>, Error> {
+        Ok(Link::threads(size, ROOM).map_err(Error::new)?.into_iter().map(bindings::communicator).collect())
+    }
+
+    /// Joins the `size` processes of this user and host that give the same `name`, over shared memory. Groups that
+    /// form at the same time need different names. `timeout` is for the others to come, and then for calls.
+    pub fn processes(name: &str, position: usize, size: usize, timeout: Duration) -> Result<Communicator, Error> {
+        Link::processes(name, position, size, ROOM, timeout).map(bindings::communicator).map_err(Error::new)
+    }
+
+    /// Joins those ranks of the MPI job that give the same `group`, in their order. Every rank of the job must call
+    /// it. Members on one host use shared memory, and the rest use MPI.
+    ///
+    /// Unless the program has started MPI, this finds the library, starts it, and ends it when the process exits.
+    /// Otherwise the program's level of thread support holds for the communicator too.
+    pub fn mpi(group: u16) -> Result<Communicator, Error> {
+        let link = mpi::join(group).and_then(|wire| Link::job(Box::new(wire), ROOM));
+        link.map(bindings::communicator).map_err(Error::new)
+    }
+
+    /// Takes one group of a collective, counted from 0, as the schedule for all calls of its kind, root and pairs,
+    /// whatever their type and operator. Every member must load the same.
+    ///
+    /// A group of another size is an error, and changes nothing. Returns warnings, such as that the members lie on
+    /// hosts otherwise than the schedule expects.
+    pub fn load(&mut self, schedule: &Schedule, collective: &str, group: usize) -> Result<Vec<String>, Error> {
+        let lowered = schedule.lower(collective, group)?;
+        self.0.load(&lowered).map_err(Error::new)?;
+        Ok(lowered.misplacement(self.0.hosts()).into_iter().collect())
+    }
+
     /// Its place in the group, from 0.
     pub fn position(&self) -> usize {
         self.0.position()
@@ -26,34 +60,60 @@ impl Communicator {
         self.0.size()
     }
 
-    /// How long one wait for a peer may last. It starts at a minute; `Duration::MAX` waits for ever.
+    /// How long one wait for a peer may last. It is a minute unless set; `Duration::MAX` waits for ever.
     pub fn set_timeout(&mut self, timeout: Duration) {
         self.0.set_timeout(timeout);
     }
 
-    /// Runs the collective, with the band for this size. `T` must be its `dtype`.
-    ///
-    /// A buffer that this member has no use for may be empty, and is left alone: `input` at a broadcast's receivers,
-    /// and `output` away from a reduce's root or where no pair of a permute ends.
-    pub fn run<T: Element>(&mut self, input: &[T], output: &mut [T]) -> Result<(), Error> {
-        self.0.run(input, output).map_err(Error::new)
+    /// Every member gets the fold of all inputs. Both buffers are n long.
+    pub fn all_reduce<T: Element>(&mut self, buffers: Buffers<T>, op: Op) -> Result<(), Error> {
+        self.run(Call::of(Kind::AllReduce), op, buffers)
     }
 
-    /// Runs it on one buffer, the larger of input and output. An all-gather's input and a reduce-scatter's output are
-    /// this member's block of it.
-    pub fn run_in_place<T: Element>(&mut self, buffer: &mut [T]) -> Result<(), Error> {
-        self.0.run_in_place(buffer).map_err(Error::new)
+    /// Member g gets the fold of block g of all inputs. The input is p·n long, and the output n.
+    pub fn reduce_scatter<T: Element>(&mut self, buffers: Buffers<T>, op: Op) -> Result<(), Error> {
+        self.run(Call::of(Kind::ReduceScatter), op, buffers)
     }
 
-    /// Runs an all_to_all_v. Both buffers hold one block for each member, in order and without gaps.
-    pub fn run_v<T: Element>(
+    /// Every member gets all inputs, in order. The input is n long, and the output p·n.
+    pub fn all_gather<T: Element>(&mut self, buffers: Buffers<T>) -> Result<(), Error> {
+        self.run(Call::of(Kind::AllGather), Op::Sum, buffers)
+    }
+
+    /// Block d of member s's input becomes block s of member d's output. Both buffers are p·n long.
+    pub fn all_to_all<T: Element>(&mut self, buffers: Buffers<T>) -> Result<(), Error> {
+        self.run(Call::of(Kind::AllToAll), Op::Sum, buffers)
+    }
+
+    /// The same with a count for each block. Blocks lie in order and without gaps.
+    pub fn all_to_all_v<T: Element>(
         &mut self,
         input: &[T],
         send_counts: &[usize],
         output: &mut [T],
         receive_counts: &[usize],
     ) -> Result<(), Error> {
-        self.0.run_v(input, send_counts, output, receive_counts).map_err(Error::new)
+        self.0.run_v((input, send_counts), (output, receive_counts)).map_err(Error::new)
+    }
+
+    /// Every member gets the input of the one at position `root`. Only that one needs an input.
+    pub fn broadcast<T: Element>(&mut self, buffers: Buffers<T>, root: usize) -> Result<(), Error> {
+        self.run(Call::rooted(Kind::Broadcast, root), Op::Sum, buffers)
+    }
+
+    /// The member at position `root` gets the fold of all inputs. Only that one needs an output.
+    pub fn reduce<T: Element>(&mut self, buffers: Buffers<T>, op: Op, root: usize) -> Result<(), Error> {
+        self.run(Call::rooted(Kind::Reduce, root), op, buffers)
+    }
+
+    /// For each `(sender, receiver)`, the receiver gets the sender's input. No position may send or receive twice.
+    /// Every member passes an input, and only receivers need an output.
+    pub fn permute<T: Element>(&mut self, buffers: Buffers<T>, pairs: &[(usize, usize)]) -> Result<(), Error> {
+        self.run(Call { pairs, ..Call::of(Kind::Permute) }, Op::Sum, buffers)
+    }
+
+    fn run<T: Element>(&mut self, call: Call, op: Op, buffers: Buffers<T>) -> Result<(), Error> {
+        self.0.run(call, op.inner(), buffers.inner()).map_err(Error::new)
     }
 }
 

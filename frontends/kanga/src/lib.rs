@@ -1,17 +1,15 @@
-//! Loads, proves and runs schedules for collective communication.
+//! Runs collective communication among threads, processes and hosts, on schedules that are proved right.
 //!
 //! ```
 //! # #[cfg(feature = "compiler")] {
-//! let schedule = kanga::Schedule::compile(
-//!     "topology box { node { gpu = switch(4, bandwidth = 100 GB/s) } }
-//!      collective sum = all_reduce(dtype = i32)",
-//! )?;
-//! let communicators = schedule.threads("sum", 0)?;
+//! use kanga::{Buffers, Communicator, Op};
+//!
+//! let communicators = Communicator::threads(4)?;
 //! std::thread::scope(|scope| {
 //!     for mut communicator in communicators {
 //!         scope.spawn(move || {
 //!             let mut data = [1, communicator.position() as i32];
-//!             communicator.run_in_place(&mut data).unwrap();
+//!             communicator.all_reduce(Buffers::InPlace(&mut data), Op::Sum).unwrap();
 //!             assert_eq!(data, [4, 6]);
 //!         });
 //!     }
@@ -20,17 +18,26 @@
 //! # Ok::<(), kanga::Error>(())
 //! ```
 //!
-//! A program that only loads schedules can turn the default features off, and then links no compiler.
+//! A [`Communicator`] compiles its schedules for the machine that it finds, unless it is told to
+//! [`load`](Communicator::load) a [`Schedule`]. A program that only loads them can turn the default features off, and
+//! then links no compiler.
 
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+pub mod bindings;
+mod call;
 #[cfg(feature = "command")]
 #[doc(hidden)]
 pub mod command;
 mod communicator;
 mod error;
+#[cfg(feature = "compiler")]
+mod machine;
+mod recent;
 mod schedule;
 
-pub use communicator::{Communicator, Element};
+pub use call::{Buffers, Element, Op};
+pub use communicator::Communicator;
 pub use error::Error;
 pub use schedule::Schedule;

@@ -2,13 +2,20 @@
 
 use std::{fmt, fs, path::Path, sync::Arc};
 
+use kanga_cpu::Lowered;
 use kanga_ir::{Proved, prove};
 
-use crate::{Communicator, Error};
+use crate::{Error, recent::Recent};
 
 /// One or more collectives, proved right. Clones share it.
 #[derive(Clone)]
-pub struct Schedule(Arc<Proved>);
+pub struct Schedule(Arc<Shared>);
+
+struct Shared {
+    proved: Proved,
+    /// By collective and group.
+    lowered: Recent<(usize, usize)>,
+}
 
 impl Schedule {
     /// Reads and proves a JSON file or a listing.
@@ -21,30 +28,39 @@ impl Schedule {
     /// As [`Schedule::load`], from the file's contents.
     pub fn from_bytes(bytes: &[u8]) -> Result<Schedule, Error> {
         let schedule = kanga_ir::Schedule::read(bytes).map_err(Error::new)?;
-        Ok(Schedule(Arc::new(prove(schedule).map_err(Error::new)?)))
+        prove(schedule).map(Schedule::new).map_err(Error::new)
     }
 
     /// Compiles and proves the text of a `.kanga` file. A `use` in it is relative to the current folder.
     #[cfg(feature = "compiler")]
     pub fn compile(source: &str) -> Result<Schedule, Error> {
-        use kanga_compiler::{Overrides, Source, compile, elaborate};
-
-        let source = Source { name: "<source>".into(), path: None, bytes: source.into() };
-        let program = elaborate(source, &Overrides::default()).map_err(Error::new)?;
-        let compiled = compile(&program, kanga_ir::limits::SOURCES, &mut |_, _| {}).map_err(Error::new)?;
-        Ok(Schedule(Arc::new(compiled.schedule)))
+        crate::machine::compile(source).map(Schedule::new).map_err(Error::new)
     }
 
     /// The names of its collectives, in the order of the file.
     pub fn collectives(&self) -> impl Iterator<Item = &str> {
-        self.0.collectives.iter().map(|collective| collective.name.as_str())
+        self.0.proved.collectives.iter().map(|collective| collective.name.as_str())
     }
 
-    /// Connects the members of one group of a collective, counted from 0, within this process. Element i plays
-    /// position i, and belongs on a thread of its own.
-    pub fn threads(&self, collective: &str, group: usize) -> Result<Vec<Communicator>, Error> {
-        let index = self.0.find(collective).map_err(Error::new)?;
-        Ok(kanga_cpu::threads(&self.0, index, group).map_err(Error::new)?.into_iter().map(Communicator).collect())
+    /// The number of members in one group of a collective. Groups are counted from 0.
+    pub fn group_size(&self, collective: &str, group: usize) -> Result<usize, Error> {
+        let groups = &self.0.proved.collectives[self.find(collective)?].groups;
+        let no_such = kanga_cpu::Error::NoSuch { what: "group", index: group, count: groups.len() };
+        groups.get(group).map(Vec::len).ok_or(Error::new(no_such))
+    }
+
+    fn find(&self, collective: &str) -> Result<usize, Error> {
+        self.0.proved.find(collective).map_err(|cause| Error::new(format_args!("the schedule does not fit: {cause}")))
+    }
+
+    fn new(proved: Proved) -> Schedule {
+        Schedule(Arc::new(Shared { proved, lowered: Recent::new() }))
+    }
+
+    pub(crate) fn lower(&self, collective: &str, group: usize) -> Result<Arc<Lowered>, Error> {
+        let Shared { proved, lowered } = &*self.0;
+        let index = self.find(collective)?;
+        lowered.get((index, group), || Lowered::new(proved, index, group).map_err(Error::new))
     }
 }
 

@@ -1,32 +1,29 @@
 //! One rank's share of a collective: its programs for every band, and the tables that calls fill in.
 
-use std::{
-    hash::{BuildHasher, Hash, Hasher},
-    sync::Arc,
-};
+use std::sync::Arc;
 
-use kanga_ir::{Collective, Proved, units::Bytes};
-use kanga_lower::{Aliasing, Pieces, Plan, Program};
-use rustc_hash::FxBuildHasher;
+use kanga_ir::{DType, Op, units::Bytes};
+use kanga_lower::{Aliasing, Notice, Operand, Pieces, Program};
 
-use super::tiling::Tiling;
-use crate::{
-    Error,
-    seat::{self, Seat},
-};
+use super::{tiling::Tiling, varying::Lengths};
+use crate::{Error, Lowered, Signature, lowered::LoweredBand, seat::Seat};
 
 pub(crate) struct Routine {
     pub seat: Seat,
-    pub(super) root: usize,
-    /// Of the schedule, to tell ranks that loaded different ones.
-    pub(super) fingerprint: u32,
+    pub root: usize,
+    pub pairs: Vec<(usize, usize)>,
+    fingerprint: u32,
     /// As in the schedule, the last has no limit.
     pub(super) bands: Vec<Band>,
+    pub(super) lengths: Lengths,
 }
 
 pub(super) struct Band {
     max_bytes: Option<Bytes>,
-    pub programs: Programs,
+    in_place: Program,
+    /// Only if it differs.
+    apart: Option<Program>,
+    pub mail: Mail,
     pub pieces: Arc<Pieces>,
     pub tiling: Tiling,
     /// Where each piece starts, then the count, for the count of the latest call.
@@ -35,77 +32,87 @@ pub(super) struct Band {
     pub longest: usize,
 }
 
-pub(super) struct Programs {
-    in_place: Program,
-    /// Only if it differs.
-    apart: Option<Program>,
+/// A rank's dealings with other hosts.
+pub(super) struct Mail {
+    pub notices: Vec<Notice>,
+    /// The peers whose slots it reads.
+    pub writers: Vec<u32>,
+    /// Those, and the peers that read its own.
+    pub partners: Vec<u32>,
 }
 
 impl Routine {
-    /// One for each member of a group.
-    pub fn for_group(proved: &Proved, collective: usize, group: usize) -> Result<Vec<Routine>, Error> {
-        let (found, seats) = seat::find(proved, collective, group)?;
-        let (root, fingerprint) = (found.root, fingerprint(found, group));
-        let routine = |&seat| Routine { seat, root, fingerprint, bands: vec![] };
-        let mut routines: Vec<Routine> = seats.iter().map(routine).collect();
-        for (band, plan) in found.bands.iter().zip(Plan::for_bands(proved, collective, group)?) {
-            let programs: Vec<Programs> = seats.iter().map(|seat| Programs::new(&plan, seat)).collect();
-            let slots = programs.iter().map(|programs| programs.in_place.slots).max().unwrap_or(0);
-            let (tiling, pieces) = (Tiling::new(slots, plan.last_step()), Arc::new(plan.pieces().clone()));
-            for (routine, programs) in routines.iter_mut().zip(programs) {
-                let (pieces, edges) = (pieces.clone(), vec![0; pieces.per_block() as usize + 1]);
-                routine.bands.push(Band { max_bytes: band.max_bytes, programs, pieces, tiling, edges, longest: 0 });
-            }
+    /// For the member at `position` of a group that lies on these `hosts`, and has this much `room` for slots.
+    pub fn new(lowered: &Lowered, position: usize, hosts: &[usize], room: usize) -> Result<Routine, Error> {
+        if lowered.size() != hosts.len() {
+            return Err(Error::WrongSize { ranks: lowered.size(), actual: hosts.len() });
         }
-        Ok(routines)
+        let (seat, &Lowered { root, fingerprint, .. }) = (lowered.seats[position], lowered);
+        let bands =
+            lowered.bands.iter().map(|band| Band::new(band, seat, hosts, room)).collect::<Result<Vec<_>, _>>()?;
+        let lengths = Lengths::new(seat, &bands);
+        Ok(Routine { seat, root, pairs: lowered.pairs.clone(), fingerprint, bands, lengths })
     }
 
-    /// How much of a transport's memory it needs. It is the same for every member.
-    pub fn memory_bytes(&self) -> usize {
-        self.bands.iter().map(|band| band.tiling.memory_bytes()).max().unwrap_or(0)
+    #[inline]
+    pub(super) fn signature(&self, dtype: DType, op: Op, count: Option<usize>) -> Signature {
+        Signature::new(self.seat.kind, dtype, op, self.root, count, self.fingerprint)
     }
 
+    #[inline]
     pub(super) fn band_for(&mut self, size: Bytes) -> &mut Band {
-        let index = self.bands.partition_point(|band| band.max_bytes.is_some_and(|max| max < size));
-        &mut self.bands[index]
+        let serves = |band: &&mut Band| band.max_bytes.is_none_or(|max| size <= max);
+        self.bands.iter_mut().find(serves).expect("the last band has no limit")
     }
 }
 
 impl Band {
+    fn new(band: &LoweredBand, seat: Seat, hosts: &[usize], room: usize) -> Result<Band, Error> {
+        let LoweredBand { max_bytes, ref plan, ref pieces, slots } = *band;
+        let in_place = plan.lower(seat.position, Aliasing::in_place(seat.kind, seat.position));
+        let apart = (in_place.rescues > 0).then(|| plan.lower(seat.position, Aliasing::Apart));
+        let mail =
+            Mail::new(&in_place, plan.notices(seat.position), |peer| hosts[peer as usize] != hosts[seat.position]);
+        let tiling = Tiling::new(slots, plan.last_step(), room, hosts.iter().any(|&host| host != hosts[0]))?;
+        let edges = vec![0; pieces.per_block() as usize + 1];
+        Ok(Band { max_bytes, in_place, apart, mail, pieces: pieces.clone(), tiling, edges, longest: 0 })
+    }
+
+    #[inline]
+    pub fn program(&self, in_place: bool) -> &Program {
+        self.apart.as_ref().filter(|_| !in_place).unwrap_or(&self.in_place)
+    }
+
     /// Fits `edges` and `longest` to blocks of `count`. Programs tend to repeat a size, which then costs nothing.
+    #[inline]
     pub fn cut(&mut self, count: usize) {
-        if self.edges.last() != Some(&count) {
-            self.longest = 0;
-            for (end, piece) in self.edges[1..].iter_mut().zip(0..) {
-                let elements = self.pieces.elements(piece, count as u64);
-                *end = elements.end as usize;
-                self.longest = self.longest.max((elements.end - elements.start) as usize);
+        match &mut self.edges[..] {
+            [_, end] => (*end, self.longest) = (count, count),
+            [.., end] if *end == count => {}
+            edges => {
+                self.longest = 0;
+                for (end, piece) in edges[1..].iter_mut().zip(0..) {
+                    let elements = self.pieces.elements(piece, count as u64);
+                    *end = elements.end as usize;
+                    self.longest = self.longest.max((elements.end - elements.start) as usize);
+                }
             }
         }
     }
 }
 
-impl Programs {
-    fn new(plan: &Plan, seat: &Seat) -> Programs {
-        let in_place = plan.lower(seat.position, Aliasing::in_place(seat.kind, seat.position));
-        Programs { apart: (in_place.rescues > 0).then(|| plan.lower(seat.position, Aliasing::Apart)), in_place }
+impl Mail {
+    fn new(program: &Program, mut notices: Vec<Notice>, is_elsewhere: impl Fn(u32) -> bool) -> Mail {
+        let elsewhere = |mut peers: Vec<u32>| {
+            peers.retain(|&peer| is_elsewhere(peer));
+            peers.sort_unstable();
+            peers.dedup();
+            peers
+        };
+        let owner = |operand: &Operand| if let Operand::Slot { owner, .. } = *operand { Some(owner) } else { None };
+        let writers = elsewhere(program.folds.iter().flat_map(|fold| &fold.from).filter_map(owner).collect());
+        notices.retain(|notice| is_elsewhere(notice.peer));
+        notices.shrink_to_fit();
+        Mail { notices, partners: elsewhere([&writers[..], &program.readers].concat()), writers }
     }
-
-    pub fn get(&self, in_place: bool) -> &Program {
-        self.apart.as_ref().filter(|_| !in_place).unwrap_or(&self.in_place)
-    }
-}
-
-fn fingerprint(collective: &Collective, group: usize) -> u32 {
-    let mut hasher = FxBuildHasher.build_hasher();
-    collective.groups[group].hash(&mut hasher);
-    for band in &collective.bands {
-        (band.max_bytes, band.chunks).hash(&mut hasher);
-        for step in &band.steps {
-            step.len().hash(&mut hasher);
-            step.iter()
-                .for_each(|instruction| (instruction.chunks, instruction.to, instruction.from).hash(&mut hasher));
-        }
-    }
-    hasher.finish() as u32
 }

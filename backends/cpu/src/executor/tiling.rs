@@ -2,12 +2,15 @@
 
 use kanga_lower::Slot;
 
-use crate::transport::{ARRIVED, INLINE_BYTES, Tick};
+use crate::{
+    Error,
+    transport::{ARRIVED, INLINE_BYTES, Tick},
+};
 
 const LINE: usize = 64;
-/// The slots of one pass share this much, unless that would leave each less than a cache line.
-const HALF_BYTES: usize = 512 << 10;
-/// A tile should still be in the writer's cache when it is read.
+/// The widest element.
+const MIN_TILE_BYTES: usize = 8;
+/// A tile should still be in the writer's cache when it is read. Between hosts, fewer messages matter more.
 const MAX_TILE_BYTES: usize = 64 << 10;
 
 /// What holds for every call of a band.
@@ -30,22 +33,27 @@ pub(super) struct Pass {
 }
 
 impl Tiling {
-    pub fn new(slots: u32, last_step: u32) -> Tiling {
-        let tile_bytes = (HALF_BYTES / (slots as usize).max(1) / LINE * LINE).clamp(LINE, MAX_TILE_BYTES);
-        Tiling { slots: slots as usize, tile_bytes, last_step }
-    }
-
-    pub fn memory_bytes(self) -> usize {
-        INLINE_BYTES + 2 * self.slots * self.tile_bytes
+    /// The slots of two passes share `room`.
+    pub fn new(slots: usize, last_step: u32, room: usize, spans_hosts: bool) -> Result<Tiling, Error> {
+        let share = room / 2 / slots.max(1);
+        if share < MIN_TILE_BYTES {
+            return Err(Error::TooManySlots { slots, limit: room / 2 / MIN_TILE_BYTES });
+        }
+        let tile_bytes = share - share % if share < LINE { MIN_TILE_BYTES } else { LINE };
+        Ok(Tiling {
+            slots,
+            tile_bytes: if spans_hosts { tile_bytes } else { tile_bytes.min(MAX_TILE_BYTES) },
+            last_step,
+        })
     }
 
     /// The passes of a call whose longest piece has this many bytes. Small pieces lie close together, and tiny
     /// ones start in the line of the counter.
     #[inline]
     pub fn passes(self, longest: usize) -> impl ExactSizeIterator<Item = Pass> {
-        let is_tiny = longest <= INLINE_BYTES;
+        let is_tiny = longest <= INLINE_BYTES && longest < self.tile_bytes;
         let count = if longest <= self.tile_bytes { longest.min(1) } else { longest.div_ceil(self.tile_bytes) };
-        let stride = if is_tiny { longest } else { longest.min(self.tile_bytes).next_multiple_of(LINE) };
+        let stride = if is_tiny { longest } else { longest.next_multiple_of(LINE).min(self.tile_bytes) };
         (0..count).map(move |number| {
             let first_slot = if is_tiny { 0 } else { INLINE_BYTES + number % 2 * self.slots * stride };
             Pass { number, stride, first_slot, ticks_per_pass: Tick::from(self.last_step) + 2 }

@@ -2,15 +2,11 @@
 //! piece carrying the length of its block, then with the data.
 #![allow(unsafe_code)]
 
-use kanga_ir::{DType, Kind, Op, units::Bytes};
+use kanga_ir::{DType, Kind, Op};
 use kanga_lower::{Fold, Pieces};
 
-use super::{Executor, Routine, walk::Layout};
-use crate::{
-    Error,
-    kernel::Kernel,
-    transport::{FINISHED, Transport},
-};
+use super::{Executor, Routine, routine::Band, walk::Layout};
+use crate::{Error, kernel::Kernel, seat::Seat, transport::Transport};
 
 /// Tables for one call, made once.
 #[derive(Default)]
@@ -23,41 +19,43 @@ pub(super) struct Lengths {
     starts: [Vec<usize>; 2],
 }
 
-/// Ranks have different sizes, so all take the band that has no limit.
-const ANY_SIZE: Bytes = Bytes(u64::MAX);
-
 impl Lengths {
-    pub fn new(routine: &Routine) -> Lengths {
-        if routine.seat.kind != Kind::AllToAllV {
+    pub fn new(seat: Seat, bands: &[Band]) -> Lengths {
+        if seat.kind != Kind::AllToAllV {
             return Lengths::default();
         }
-        let folds = routine.bands.iter().map(|band| band.programs.get(false).folds.len()).max().unwrap_or(0);
-        let per_peer = || vec![0; routine.seat.size];
+        let folds = bands.last().map_or(0, |band| band.program(false).folds.len());
+        let per_peer = || vec![0; seat.size];
         Lengths { of_folds: vec![0; folds], announced: per_peer(), starts: [per_peer(), per_peer()] }
     }
 }
 
 impl<T: Transport> Executor<T> {
     /// The counts are in elements, one for each member.
-    pub fn run_v(
+    ///
+    /// # Safety
+    /// `routine` was made for this executor's transport.
+    pub unsafe fn run_v(
         &mut self,
+        routine: &mut Routine,
         dtype: DType,
         (input, send_counts): (&[u8], &[usize]),
         (output, receive_counts): (&mut [u8], &[usize]),
     ) -> Result<(), Error> {
-        let (seat, element_bytes) = (self.routine.seat, dtype.bytes());
+        let (seat, element_bytes) = (routine.seat, dtype.bytes());
         seat.check_counts(["input", "list of send counts"], input.len() / element_bytes, send_counts)?;
         seat.check_counts(["output", "list of receive counts"], output.len() / element_bytes, receive_counts)?;
-        let signature = self.signature(dtype, Op::Sum, None);
-        let band = &*self.routine.band_for(ANY_SIZE);
-        let (program, copy) = (band.programs.get(false), Kernel::new(DType::U8, Op::Sum));
-        let Lengths { of_folds, announced, starts } = &mut self.lengths;
+        let signature = routine.signature(dtype, Op::Sum, None);
+        // Ranks have different sizes, so all take the band that has no limit.
+        let band = &routine.bands[routine.bands.len() - 1];
+        let (program, mail, copy) = (band.program(false), &band.mail, Kernel::new(DType::U8, Op::Sum));
+        let Lengths { of_folds, announced, starts } = &mut routine.lengths;
 
-        self.walker.transport.begin(signature);
+        self.transport.begin(signature);
         let mut layout = Announcement { send_counts, announced: announced.as_mut_ptr(), of_folds };
         // SAFETY: every rank takes this band and this one pass. Both lists have a length for each block.
-        unsafe { self.walker.walk(program, band.tiling.passes(size_of::<usize>()), copy, &mut layout)? };
-        self.walker.transport.end()?;
+        unsafe { self.walk(program, mail, band.tiling.passes(size_of::<usize>()), copy, &mut layout)? };
+        self.transport.end()?;
         if let Some(sender) = (0..seat.size).find(|&sender| announced[sender] != receive_counts[sender]) {
             let (sent, expected) = (announced[sender], receive_counts[sender]);
             return Err(Error::CountsDiffer { sender, sent, receiver: seat.position, expected });
@@ -70,13 +68,13 @@ impl<T: Transport> Executor<T> {
         let (buffers, pieces) = ((input.as_ptr(), output.as_mut_ptr()), &*band.pieces);
         let mut layout = UnequalBlocks { buffers, element_bytes, counts, starts, of_folds, pieces };
         let longest = program.folds.iter().enumerate().map(|(index, fold)| layout.length(index, fold)).max();
-        self.walker.transport.begin(signature);
+        self.transport.begin(signature);
         // SAFETY: every rank takes this band and whole tiles. The counts add up to the buffers, which lie apart, and
         // a fold that touches one was announced the count of that block.
-        unsafe { self.walker.walk(program, band.tiling.whole_passes(longest.unwrap_or(0)), copy, &mut layout)? };
+        unsafe { self.walk(program, mail, band.tiling.whole_passes(longest.unwrap_or(0)), copy, &mut layout)? };
         // A peer with longer blocks has more passes, and this rank has no part in them.
-        self.walker.transport.signal(FINISHED);
-        self.walker.transport.end()
+        self.finish(mail)?;
+        self.transport.end()
     }
 }
 

@@ -1,25 +1,28 @@
 //! Walks a program through the passes of one call.
 #![allow(unsafe_code)]
 
+use std::iter;
+
 use kanga_lower::{Fold, Operand, Program};
 
-use super::{Routine, tiling::Pass};
+use super::{Routine, routine::Mail, tiling::Pass};
 use crate::{
     Error,
     kernel::{Kernel, Source, Work},
-    transport::Transport,
+    transport::{FINISHED, Transport},
 };
 
-pub(super) struct Walker<T> {
+pub(crate) struct Executor<T> {
     pub transport: T,
-    position: usize,
     ranks: u32,
-    /// Has room for the widest fold, so that calls allocate nothing.
+    /// As long as the widest fold, so that calls allocate nothing.
     sources: Vec<Source>,
+    /// How many bytes of each slot its latest fold wrote.
+    filled: Vec<usize>,
 }
 
 // SAFETY: the pointers in `sources` are written afresh before each use.
-unsafe impl<T: Send> Send for Walker<T> {}
+unsafe impl<T: Send> Send for Executor<T> {}
 
 /// Where the pieces of a call lie in the caller's buffers.
 pub(super) trait Layout {
@@ -37,21 +40,29 @@ pub(super) trait Layout {
     unsafe fn observe(&mut self, _index: usize, _operand: *const u8) {}
 }
 
-impl<T: Transport> Walker<T> {
-    pub fn new(transport: T, routine: &Routine) -> Walker<T> {
-        let folds = routine.bands.iter().flat_map(|band| &band.programs.get(true).folds);
-        let sources = Vec::with_capacity(folds.map(|fold| fold.from.len()).max().unwrap_or(0));
-        Walker { transport, position: routine.seat.position, ranks: routine.seat.size as u32, sources }
+impl<T: Transport> Executor<T> {
+    pub fn new(transport: T, ranks: usize) -> Executor<T> {
+        Executor { transport, ranks: ranks as u32, sources: vec![], filled: vec![] }
+    }
+
+    /// Comes before a routine's first call.
+    pub fn prepare(&mut self, routine: &Routine) {
+        for program in routine.bands.iter().map(|band| band.program(true)) {
+            let widest = program.folds.iter().map(|fold| fold.from.len()).fold(self.sources.len(), usize::max);
+            self.sources.resize(widest, Source { start: std::ptr::null(), is_input: false });
+            self.filled.resize(self.filled.len().max(program.slots as usize), 0);
+        }
     }
 
     /// # Safety
-    /// `program` and `passes` are of one band of the routine that this was made with, and every peer with the same
+    /// `program`, `mail` and `passes` are of one band of a routine for this transport, and every peer with the same
     /// signature walks its own program of that band with the same strides. Each piece of `layout` can be read, or
     /// written if it is output, for its length, and pieces overlap only as `program` was told.
     #[inline]
-    pub unsafe fn walk(
+    pub(super) unsafe fn walk(
         &mut self,
         program: &Program,
+        mail: &Mail,
         passes: impl ExactSizeIterator<Item = Pass>,
         kernel: Kernel,
         layout: &mut impl Layout,
@@ -62,42 +73,73 @@ impl<T: Transport> Walker<T> {
                 program.readers.iter().try_for_each(|&peer| self.transport.wait(peer as usize, tick))?;
             }
             for (index, fold) in program.folds.iter().enumerate() {
-                fold.waits.iter().try_for_each(|wait| self.transport.wait(wait.peer as usize, pass.tick(wait.step)))?;
+                for wait in &fold.waits {
+                    self.transport.wait(wait.peer as usize, pass.tick(wait.step))?;
+                }
                 // SAFETY: the waits are over, and the caller vouches for the rest.
                 unsafe { self.fold(index, fold, pass, kernel, layout) };
                 if fold.signals {
                     self.transport.signal(pass.tick(fold.step));
+                    if !mail.notices.is_empty() {
+                        self.post(mail, pass, fold.step)?;
+                    }
                 }
             }
-            if count > 1 {
+            // Only then will a later pass reuse the memory.
+            if pass.number + 2 < count {
                 self.transport.signal(pass.end());
+                mail.writers
+                    .iter()
+                    .try_for_each(|&peer| self.transport.post(peer as usize, pass.end(), iter::empty()))?;
             }
         }
         Ok(())
     }
 
-    #[inline]
+    /// Ends a walk in which peers may have had more passes or fewer. No message of theirs may be left over.
+    pub(super) fn finish(&mut self, mail: &Mail) -> Result<(), Error> {
+        self.transport.signal(FINISHED);
+        mail.partners.iter().try_for_each(|&peer| self.transport.post(peer as usize, FINISHED, iter::empty()))?;
+        mail.partners.iter().try_for_each(|&peer| self.transport.wait(peer as usize, FINISHED))
+    }
+
+    /// One message to each peer on another host that waits for `step`.
+    #[inline(never)]
+    fn post(&mut self, mail: &Mail, pass: Pass, step: u32) -> Result<(), Error> {
+        let before = |step: u32| mail.notices.partition_point(|notice| notice.step < step);
+        mail.notices[before(step)..before(step + 1)].chunk_by(|a, b| a.peer == b.peer).try_for_each(|notices| {
+            let slots = notices.iter().filter_map(|notice| notice.slot);
+            let slots = slots.map(|slot| (pass.offset(slot), self.filled[slot.0 as usize]));
+            self.transport.post(notices[0].peer as usize, pass.tick(step), slots)
+        })
+    }
+
+    #[inline(always)]
     unsafe fn fold(&mut self, index: usize, fold: &Fold, pass: Pass, kernel: Kernel, layout: &mut impl Layout) {
         let done = pass.number * pass.stride;
         let bytes = layout.length(index, fold).saturating_sub(done).min(pass.stride);
+        fold.slot.inspect(|slot| self.filled[slot.0 as usize] = bytes);
         if bytes == 0 {
             return;
         }
-        let address = |owner, slot| self.transport.memory(owner).wrapping_add(pass.offset(slot));
-        self.sources.clear();
-        self.sources.extend(fold.from.iter().map(|&operand| match operand {
-            Operand::Input { block } => {
-                Source { start: layout.input(block, fold.piece).wrapping_add(done), is_input: true }
-            }
-            Operand::Slot { owner, slot } => Source { start: address(owner as usize, slot), is_input: false },
-        }));
-        let slot = fold.slot.map(|slot| address(self.position, slot));
+        let sources = &mut self.sources[..fold.from.len()];
+        for (source, &operand) in sources.iter_mut().zip(&fold.from) {
+            *source = match operand {
+                Operand::Input { block } => {
+                    Source { start: layout.input(block, fold.piece).wrapping_add(done), is_input: true }
+                }
+                Operand::Slot { owner, slot } => {
+                    Source { start: self.transport.readable(owner as usize, pass.offset(slot)), is_input: false }
+                }
+            };
+        }
+        let slot = fold.slot.map(|slot| self.transport.writable(pass.offset(slot)));
         let output = fold.output.map(|block| layout.output(block, fold.piece).wrapping_add(done));
         // SAFETY: the tile lies within its piece, and within one stride of a slot. Lowering's waits order every write
         // of a slot with every other access to it, and it never folds a slot into itself.
         unsafe {
-            layout.observe(index, self.sources[0].start);
-            kernel.run(&Work { sources: &self.sources, slot, output, bytes, ranks: self.ranks });
+            layout.observe(index, sources[0].start);
+            kernel.run(&Work { sources, slot, output, bytes, ranks: self.ranks });
         }
     }
 }

@@ -1,49 +1,61 @@
 //! What a rank does while it waits.
 
 use std::{
-    hint, thread,
+    thread,
     time::{Duration, Instant},
 };
 
-/// A few microseconds. On a busy machine the peer may need this core after all, and a longer wait hides a yield.
-const SPINS: u32 = 150;
+/// How long a rank waits for a peer, unless it is told otherwise.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// About 0.1 ms. A yield can cost a whole time slice, if another program wants the core.
+const MAX_SPINS: u32 = 6400;
 const YIELD_FOR: Duration = Duration::from_millis(50);
 const NAP: Duration = Duration::from_millis(1);
 
-#[derive(Clone, Copy)]
-pub(super) struct Patience {
-    spins: u32,
-    pub timeout: Duration,
+/// How often to poll before yielding. Spinning only helps while the awaited peer runs on another core.
+pub(super) struct Spins {
+    pub now: u32,
+    most: u32,
 }
 
-impl Patience {
-    /// Spins only if each of `ranks` can have a core. Otherwise the peer may need this very one.
-    pub fn new(ranks: usize) -> Patience {
-        let has_cores = thread::available_parallelism().is_ok_and(|cores| cores.get() >= ranks);
-        Patience { spins: if has_cores { SPINS } else { 0 }, timeout: Duration::from_secs(60) }
+impl Spins {
+    pub fn new(members: usize, cores: usize) -> Spins {
+        let most = if cores >= members { MAX_SPINS } else { 0 };
+        Spins { now: most, most }
     }
 
-    /// Polls until there is an answer. `None` means that time ran out.
+    /// After spinning in vain. A peer that shares this core soon brings it down to a microsecond or two.
+    pub fn shrink(&mut self) {
+        self.now /= 2;
+    }
+
+    /// After each call.
     #[inline]
-    pub fn until<T>(self, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-        for _ in 0..=self.spins {
-            match poll() {
-                None => hint::spin_loop(),
-                answer => return answer,
-            }
+    pub fn grow(&mut self) {
+        self.now = self.most.min(self.now + MAX_SPINS / 100);
+    }
+}
+
+/// The part of a wait that follows the spinning.
+pub(super) struct Vigil {
+    start: Instant,
+    pub waited: Duration,
+    /// A wire only moves while it is polled, so a rank that has one stays awake.
+    may_sleep: bool,
+}
+
+impl Vigil {
+    pub fn new(may_sleep: bool) -> Vigil {
+        Vigil { start: Instant::now(), waited: Duration::ZERO, may_sleep }
+    }
+
+    pub fn pause(&mut self) {
+        if self.may_sleep && self.waited > YIELD_FOR {
+            thread::sleep(NAP);
+        } else {
+            thread::yield_now();
         }
-        let start = Instant::now();
-        let mut waited = Duration::ZERO;
-        loop {
-            if waited < YIELD_FOR {
-                thread::yield_now()
-            } else {
-                thread::sleep(NAP)
-            }
-            match poll() {
-                None if waited < self.timeout => waited = start.elapsed(),
-                answer => return answer,
-            }
-        }
+        self.waited = self.start.elapsed();
     }
 }

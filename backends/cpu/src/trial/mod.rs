@@ -1,26 +1,37 @@
-//! Runs a collective on threads, times it, and checks it against the interpreter and against its definition.
+//! Runs a collective, times it, and checks it against the interpreter and against its definition.
 
 mod definition;
 mod inputs;
+mod job;
 mod json;
-mod timing;
+mod local;
+mod part;
 
 use std::time::Duration;
 
+use bytemuck::cast_slice;
 use kanga_ir::{Collective, Kind, Proved, units::Bytes};
 use serde_json::Value;
 use sysinfo::System;
 
 use crate::{
-    Communicator, Element, Error, Visitor,
+    Element, Error, Link, Lowered, Visitor,
     element::same_bits,
-    error::zeros,
     interpret::{footprint, interpret, interpret_v},
     seat::{self, Seat},
-    threads, visit,
+    visit,
 };
 use inputs::Inputs;
-use timing::Player;
+pub use job::Job;
+use part::{Mode, Outcome, Part};
+
+/// Where the ranks of a trial run.
+pub enum Venue {
+    Threads,
+    /// Forked from this one, and sharing only their boards.
+    Processes,
+    Job(Job),
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Trial<'a> {
@@ -45,26 +56,43 @@ pub struct Report {
 }
 
 impl Trial<'_> {
+    /// [`Venue::random`], on threads.
+    pub fn random(&self, count: usize, seed: u64) -> Result<Report, Error> {
+        Venue::Threads.random(self, count, seed)
+    }
+}
+
+impl Venue {
     /// Runs on inputs made from `seed`, with `count` elements per block. An all_to_all_v gets a count between zero
     /// and twice that for each pair, unless it is in place.
-    pub fn random(&self, count: usize, seed: u64) -> Result<Report, Error> {
-        Ok(self.dispatch(count, Source::Seed(seed))?.0)
+    pub fn random(&mut self, trial: &Trial, count: usize, seed: u64) -> Result<Report, Error> {
+        Ok(self.dispatch(trial, count, Source::Seed(seed))?.0)
     }
 
     /// Runs on one array per member, and returns the outputs in the same form. NaN and the infinities are the strings
     /// `"nan"`, `"inf"` and `"-inf"`. An all_to_all_v has equal counts.
-    pub fn given(&self, inputs: &[Vec<Value>]) -> Result<(Report, Vec<Vec<Value>>), Error> {
-        let (_, seats) = seat::find(self.proved, self.collective, self.group)?;
-        self.dispatch(seat::common_count(&seats, inputs)?, Source::Given(inputs))
+    pub fn given(&mut self, trial: &Trial, inputs: &[Vec<Value>]) -> Result<(Report, Vec<Vec<Value>>), Error> {
+        let (_, seats) = seat::find(trial.proved, trial.collective, trial.group)?;
+        self.dispatch(trial, seat::common_count(&seats, inputs)?, Source::Given(inputs))
     }
 
-    fn dispatch(&self, count: usize, source: Source) -> Result<(Report, Vec<Vec<Value>>), Error> {
-        let communicators = threads(self.proved, self.collective, self.group)?;
-        let (collective, seats) = seat::find(self.proved, self.collective, self.group)?;
+    fn dispatch(&mut self, trial: &Trial, count: usize, source: Source) -> Result<(Report, Vec<Vec<Value>>), Error> {
+        let (collective, seats) = seat::find(trial.proved, trial.collective, trial.group)?;
+        self.check_size(seats.len())?;
+        let lowered = Lowered::new(trial.proved, trial.collective, trial.group)?;
         let size = Bytes((count as u64).saturating_mul((seats[0].larger_blocks() * collective.dtype.bytes()) as u64));
-        let run = Run { trial: *self, collective, seats, count, size, source, communicators };
+        let run = Run { trial: *trial, collective, seats, count, size, source, lowered, venue: self };
         run.check_memory()?;
         visit(collective.dtype, run)
+    }
+
+    /// Whether a group of so many `ranks` can run here.
+    pub fn check_size(&self, ranks: usize) -> Result<(), Error> {
+        match self {
+            Venue::Job(job) if job.hosts().len() != ranks => Err(Error::WrongSize { ranks, actual: job.hosts().len() }),
+            Venue::Job(_) => Ok(()),
+            Venue::Threads | Venue::Processes => Link::check_size(ranks),
+        }
     }
 }
 
@@ -81,7 +109,8 @@ struct Run<'a> {
     count: usize,
     size: Bytes,
     source: Source<'a>,
-    communicators: Vec<Communicator>,
+    lowered: Lowered,
+    venue: &'a mut Venue,
 }
 
 impl Run<'_> {
@@ -92,9 +121,12 @@ impl Run<'_> {
     fn check_memory(&self) -> Result<(), Error> {
         let (collective, p) = (self.collective, self.seats.len());
         let band = &collective.bands[collective.band_for(self.size)];
-        // The interpreter has its own copy of the inputs and outputs.
+        // The interpreter has its own copy of the inputs and outputs. So has each rank of its input, and the judge of
+        // the buffer of a rank in another process.
         let buffer = |seat: &Seat| if self.trial.in_place { seat.larger_blocks() as u64 } else { seat.output.count };
-        let held: u64 = self.seats.iter().map(|seat| 2 * seat.input.count + seat.output.count + buffer(seat)).sum();
+        let copies = if matches!(self.venue, Venue::Threads) { 1 } else { 2 };
+        let held = self.seats.iter().map(|seat| 3 * seat.input.count + seat.output.count + copies * buffer(seat));
+        let held: u64 = held.sum();
         let blocks = held as f64 + footprint(band, &collective.groups[self.trial.group], collective.kind.blocks(p));
         let count = self.count as f64 * if self.has_random_counts() { 2.0 } else { 1.0 };
         let needed = (blocks * count * collective.dtype.bytes() as f64) as u64;
@@ -121,19 +153,31 @@ impl Visitor for Run<'_> {
             None => interpret(proved, collective, group, &inputs.buffers)?,
         };
 
-        let length =
-            |seat: &Seat| if in_place { seat.larger_blocks() * self.count } else { expected[seat.position].len() };
-        let mut buffers = self.seats.iter().map(|seat| zeros(length(seat))).collect::<Result<Vec<Vec<T>>, Error>>()?;
-        let ranks = self.communicators.into_iter().zip(&self.seats).zip(&mut buffers);
-        let players = ranks.map(|((communicator, &seat), buffer)| {
-            Box::new(timing::Rank::new(communicator, seat, &inputs, buffer, in_place)) as Box<dyn Player>
-        });
-        let (time, calls) = timing::time(players.collect(), duration)?;
+        let part = |seat: &Seat| {
+            let g = seat.position;
+            let mode = match &inputs.send_counts {
+                Some(all) => {
+                    Mode::Varying { send_counts: all[g].clone(), receive_counts: all.iter().map(|to| to[g]).collect() }
+                }
+                None if in_place => Mode::InPlace { input_at: seat.in_place_starts(self.count).0 },
+                None => Mode::Apart,
+            };
+            let input = cast_slice(if seat.input.count > 0 { &inputs.buffers[g][..] } else { &[] }).into();
+            let length = if in_place { seat.larger_blocks() * self.count } else { expected[g].len() };
+            Part { dtype: T::DTYPE, input, length, mode, duration }
+        };
+        let parts: Vec<Part> = self.seats.iter().map(part).collect();
+        let outcomes = match self.venue {
+            Venue::Threads => local::on_threads(self.collective, &self.lowered, &parts),
+            Venue::Processes => local::in_processes(self.collective, &self.lowered, &parts),
+            Venue::Job(job) => job.play(&self.trial, &self.lowered, &parts),
+        }?;
+        let (time, calls) = median_of_slowest(&outcomes);
 
         let mut outputs: Vec<&[T]> = vec![];
-        for ((seat, buffer), expected) in self.seats.iter().zip(&buffers).zip(&expected) {
+        for ((seat, outcome), expected) in self.seats.iter().zip(&outcomes).zip(&expected) {
             let start = if in_place { seat.in_place_starts(self.count).1 } else { 0 };
-            let output = &buffer[start..][..expected.len()];
+            let output = &cast_slice(&outcome.buffer)[start..][..expected.len()];
             compare(seat.position, output, expected, "the interpreter")?;
             outputs.push(output);
         }
@@ -142,6 +186,14 @@ impl Visitor for Run<'_> {
         let report = Report { size: self.size, band: self.collective.band_for(self.size), time, calls };
         Ok((report, if matches!(self.source, Source::Given(_)) { json::write(&outputs) } else { vec![] }))
     }
+}
+
+/// With the number of calls.
+fn median_of_slowest(outcomes: &[Outcome]) -> (Duration, usize) {
+    let slowest = |call: usize| outcomes.iter().map(|outcome| outcome.times[call]).max().unwrap_or_default();
+    let mut slowest: Vec<Duration> = (0..outcomes[0].times.len()).map(slowest).collect();
+    slowest.sort_unstable();
+    (slowest[slowest.len() / 2], slowest.len())
 }
 
 fn free_memory() -> Option<u64> {

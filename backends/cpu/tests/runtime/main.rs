@@ -1,22 +1,56 @@
 mod arithmetic;
 mod faults;
+mod post;
 mod shapes;
 mod trials;
 
-use std::thread;
+use std::{
+    process,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    thread,
+};
 
 use fastrand::Rng;
-use kanga_cpu::{Communicator, threads};
+use kanga_cpu::{DEFAULT_TIMEOUT, Link, Lowered, Member, ROOM};
 use kanga_ir::{Collective, DType, Kind, Proved};
 use kanga_lower::sample;
 
-/// Plays each member of the first group on a thread of its own.
-fn on_threads<R: Send>(proved: &Proved, play: impl Fn(Communicator) -> R + Sync) -> Vec<R> {
+/// How the members of a test are linked. Each is a thread all the same.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Linked {
+    Threads,
+    SharedMemory,
+    /// Dealt round this many hosts, with a wire between them.
+    Hosts(usize),
+}
+
+const ON_ONE_HOST: [Linked; 2] = [Linked::Threads, Linked::SharedMemory];
+
+fn linked<R: Send>(how: Linked, size: usize, play: impl Fn(Link) -> R + Sync) -> Vec<R> {
+    static GROUPS: AtomicUsize = AtomicUsize::new(0);
+    let name = &format!("test-{}-{}", process::id(), GROUPS.fetch_add(1, Relaxed));
+    let (mut links, post, play) = (Link::threads(size, ROOM).unwrap().into_iter(), post::Office::new(size), &play);
     thread::scope(|scope| {
-        let spawn = |communicator| scope.spawn(|| play(communicator));
-        let threads: Vec<_> = threads(proved, 0, 0).unwrap().into_iter().map(spawn).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        let spawn = |g| {
+            let (link, wire) = (links.next().filter(|_| how == Linked::Threads), Box::new(post.wire(g)));
+            scope.spawn(move || match how {
+                Linked::Threads => play(link.unwrap()),
+                Linked::SharedMemory => play(Link::processes(name, g, size, ROOM, DEFAULT_TIMEOUT).unwrap()),
+                Linked::Hosts(hosts) => play(Link::job_on_host(wire, &(g % hosts).to_string(), ROOM).unwrap()),
+            })
+        };
+        (0..size).map(spawn).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).collect()
     })
+}
+
+/// Plays each member of the first group.
+fn members<R: Send>(how: Linked, proved: &Proved, play: impl Fn(Member) -> R + Sync) -> Vec<R> {
+    let lowered = Lowered::new(proved, 0, 0).unwrap();
+    linked(how, lowered.size(), |link| play(Member::new(link, &proved.collectives[0], &lowered).unwrap()))
+}
+
+fn on_threads<R: Send>(proved: &Proved, play: impl Fn(Member) -> R + Sync) -> Vec<R> {
+    members(Linked::Threads, proved, play)
 }
 
 fn random(kind: Kind, p: usize, dtype: DType, seed: u64) -> Proved {

@@ -1,12 +1,14 @@
 //! Counts, alignment, aliasing and memory.
 
 use fastrand::Rng;
-use kanga_cpu::{interpret, interpret_v};
+use kanga_cpu::{Member, interpret, interpret_v};
 use kanga_ir::{Buffer, Collective, DType, Kind, Rank, Run, Step};
 use kanga_lower::sample;
 use strum::VariantArray;
 
-use crate::{on_threads, random};
+use crate::{Linked, members, on_threads, random};
+
+const EVERY_WAY: [Linked; 4] = [Linked::Threads, Linked::SharedMemory, Linked::Hosts(2), Linked::Hosts(usize::MAX)];
 
 const GUARD: u16 = 0xdead;
 
@@ -29,7 +31,7 @@ fn check(kind: Kind, p: usize, counts: &[usize], seed: u64) {
         (count, interpret(&proved, 0, 0, &inputs).unwrap(), inputs, rng.u64(..))
     };
     let calls: Vec<_> = counts.iter().map(call).collect();
-    on_threads(&proved, |mut communicator| {
+    let play = |mut communicator: Member| {
         let g = communicator.position();
         for (count, outputs, inputs, choices) in &calls {
             let (input, output, in_place) = (&inputs[g], &outputs[g], choices >> g & 1 == 1);
@@ -51,7 +53,8 @@ fn check(kind: Kind, p: usize, counts: &[usize], seed: u64) {
                 "{kind}, seed {seed}, position {g} of {p}, count {count}, in place: {in_place}"
             );
         }
-    });
+    };
+    EVERY_WAY.into_iter().for_each(|how| _ = members(how, &proved, play));
 }
 
 #[test]
@@ -75,12 +78,13 @@ fn a_root_that_reads_from_nobody_does_not_run_ahead_of_its_readers() {
     let mut step = Step::default();
     (0..3).for_each(|rank| step.push(&[Run::new(0, 1)], Rank(rank).at(Buffer::OUT), [Rank(0).at(Buffer::IN)]));
     let collective = Collective { dtype: DType::U16, ..sample::over_all_ranks(Kind::Broadcast, 3, 1, vec![step]) };
-    let message = noise(2_000_000, &mut Rng::with_seed(1));
-    on_threads(&sample::proved(collective), |mut communicator| {
+    let (proved, message) = (sample::proved(collective), noise(4_000_000, &mut Rng::with_seed(1)));
+    let play = |mut communicator: Member| {
         let mut buffer = if communicator.position() == 0 { message.clone() } else { vec![0; message.len()] };
         communicator.run_in_place(&mut buffer).unwrap();
         assert!(buffer == message);
-    });
+    };
+    EVERY_WAY.into_iter().for_each(|how| _ = members(how, &proved, play));
 }
 
 #[test]
@@ -95,13 +99,13 @@ fn every_root_serves() {
 
 #[test]
 fn one_long_block_among_empty_ones_is_relayed() {
-    for seed in 0..12 {
+    for (seed, how) in (0..24).zip(EVERY_WAY.into_iter().cycle()) {
         let (proved, rng) = (random(Kind::AllToAllV, 4, DType::U16, seed), &mut Rng::with_seed(seed));
         let mut counts = vec![vec![0; 4]; 4];
         counts[rng.usize(..4)][rng.usize(..4)] = 3;
         counts[rng.usize(..4)][rng.usize(..4)] = 700_000;
         let inputs: Vec<Vec<u16>> = counts.iter().map(|counts| noise(counts.iter().sum(), rng)).collect();
-        let outputs = on_threads(&proved, |mut communicator| {
+        let outputs = members(how, &proved, |mut communicator| {
             let g = communicator.position();
             let receive_counts: Vec<usize> = counts.iter().map(|counts| counts[g]).collect();
             let mut output = vec![GUARD; receive_counts.iter().sum()];

@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use kanga_cpu::{Error, MAX_THREADS, trial::Trial};
+use kanga_cpu::{
+    Error, MAX_MEMBERS,
+    trial::{Trial, Venue},
+};
 use kanga_ir::{Buffer, Collective, DType, Kind, Op, Proved, Rank, Run, Step, units::Bytes};
 use kanga_lower::sample;
 use serde_json::{Value, json};
@@ -15,8 +18,8 @@ fn trial(proved: &Proved) -> Trial<'_> {
 
 fn given(collective: Collective, inputs: Value) -> Result<Value, String> {
     let inputs: Vec<Vec<Value>> = serde_json::from_value(inputs).unwrap();
-    trial(&sample::proved(collective))
-        .given(&inputs)
+    Venue::Threads
+        .given(&trial(&sample::proved(collective)), &inputs)
         .map(|(_, outputs)| json!(outputs))
         .map_err(|error| error.to_string())
 }
@@ -79,9 +82,9 @@ fn runs_that_the_machine_cannot_hold_are_refused() {
             assert!(matches!(outcome, Err(Error::NotEnoughMemory { .. })), "{outcome:?}");
         }
     }
-    let (ranks, mut step) = (MAX_THREADS + 1, Step::default());
+    let (ranks, mut step) = (MAX_MEMBERS + 1, Step::default());
     (0..ranks as u32)
         .for_each(|rank| step.push(&[Run::new(0, 1)], Rank(rank).at(Buffer::OUT), [Rank(0).at(Buffer::IN)]));
     let proved = sample::proved(sample::over_all_ranks(Kind::Broadcast, ranks as u32, 1, vec![step]));
-    assert_eq!(trial(&proved).random(1, 1), Err(Error::TooManyThreads { ranks }));
+    assert_eq!(trial(&proved).random(1, 1), Err(Error::GroupSize { ranks }));
 }

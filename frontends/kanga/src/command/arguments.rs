@@ -48,10 +48,12 @@ pub enum Command {
         #[command(flatten)]
         input: Input,
     },
-    /// Run the first collective on CPU threads and check its result
-    #[command(after_help = "Example:\n  echo '[[1, 2], [10, 20]]' | kanga run pair.kanga --input -")]
+    /// Run the first collective on CPUs and check its result
+    #[command(
+        after_help = "Examples:\n  echo '[[1, 2], [10, 20]]' | kanga run pair.kanga --input -\n  mpirun -n 8 kanga run dgx1.kanga --transport mpi"
+    )]
     Run(Run),
-    /// Time the first collective on CPU threads over a range of sizes, with nccl-tests' columns
+    /// Time the first collective on CPUs over a range of sizes, with nccl-tests' columns
     Bench(Bench),
     /// Predict when each rank finishes the first collective, with no barriers and links shared fairly
     Simulate(super::simulate::Simulate),
@@ -120,6 +122,10 @@ impl Emit {
 pub enum Transport {
     /// One thread for each rank, in this process
     Threads,
+    /// One process for each rank, with shared memory between them
+    Shm,
+    /// The ranks of the MPI job that this is started in: shared memory within a host, MPI between hosts
+    Mpi,
 }
 
 #[derive(Args)]

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use kanga_cpu::trial::Trial;
-use kanga_ir::{text::word, units::counted};
+use kanga_ir::text::word;
 
 use super::{
     Failure,
     arguments::Bench,
     input::{self, Keep},
-    output,
+    output, venue,
 };
 
 const TIMED_FOR: Duration = Duration::from_millis(50);
@@ -19,7 +19,9 @@ pub fn bench(arguments: &Bench) -> Result<(), Failure> {
     if first > last {
         return Err(Failure::usage(format!("the first size, {first}, is over the last, {last}")));
     }
+    let Some(mut venue) = venue::open(arguments.transport)? else { return Ok(()) };
     let schedule = input::read(&arguments.input)?.schedule(Keep::First)?;
+    venue::check(&venue, &schedule, 1)?;
     let collective = &schedule.collectives[0];
     let (kind, dtype, p) = (collective.kind, collective.dtype, collective.groups[0].len());
     let op = if kind.reduces() { collective.op.to_string() } else { "none".into() };
@@ -27,7 +29,7 @@ pub fn bench(arguments: &Bench) -> Result<(), Failure> {
     let print = |line: String| output::write(None, |out| writeln!(out, "{line}"));
 
     print(format!("# {}: {}", word(&collective.name), collective.headline()))?;
-    print(format!("# measured on {} with {} folds\n#", counted(p as u64, "CPU thread"), kanga_cpu::simd_level()))?;
+    print(format!("# measured on {} with {} folds\n#", venue::describe(&venue, p), kanga_cpu::simd_level()))?;
     print(format!("#{:51}{:^33}{:^33}", "", "out-of-place", "in-place").trim_end().into())?;
     for (left, right) in [
         (["size", "count", "type", "redop", "root"], ["time", "algbw", "busbw", "#wrong"]),
@@ -41,8 +43,12 @@ pub fn bench(arguments: &Bench) -> Result<(), Failure> {
     for size in sizes.take_while(|&size| size <= last.0) {
         let count = usize::try_from(size / kind.blocks_per_size(p) / dtype.bytes() as u64).unwrap_or(usize::MAX);
         // A wrong element ends the sweep with an error, so every row that is printed has none.
-        let run = |in_place| {
-            Trial { proved: &schedule, collective: 0, group: 0, in_place, duration: TIMED_FOR }.random(count, size)
+        let mut run = |in_place| {
+            venue.random(
+                &Trial { proved: &schedule, collective: 0, group: 0, in_place, duration: TIMED_FOR },
+                count,
+                size,
+            )
         };
         let reports = [run(false)?, run(true)?];
         if band.replace(reports[0].band) != band {

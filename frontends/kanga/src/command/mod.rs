@@ -8,6 +8,7 @@ mod output;
 mod progress;
 mod run;
 mod simulate;
+mod venue;
 
 use std::{ffi::OsString, io::Write, path::Path};
 

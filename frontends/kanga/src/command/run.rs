@@ -3,7 +3,7 @@
 use std::{io::Read, path::Path, time::Duration};
 
 use kanga_compiler::figures::duration;
-use kanga_cpu::trial::{Report, Trial};
+use kanga_cpu::trial::{Report, Trial, Venue};
 use kanga_ir::{
     Proved, Rank, text,
     units::{Bytes, counted},
@@ -16,6 +16,7 @@ use super::{
     input::{self, Keep},
     output,
     progress::Progress,
+    venue,
 };
 
 /// For all groups together.
@@ -25,8 +26,10 @@ pub fn run(arguments: &Run) -> Result<(), Failure> {
     if input::is_standard(&arguments.input.file) && arguments.arrays.as_deref().is_some_and(input::is_standard) {
         return Err(Failure::usage("FILE and --input cannot both be standard input"));
     }
+    let Some(mut venue) = venue::open(arguments.transport)? else { return Ok(()) };
     let schedule = input::read(&arguments.input)?.schedule(Keep::First)?;
     let groups = &schedule.collectives[0].groups;
+    venue::check(&venue, &schedule, groups.len())?;
     let mut arrays = arguments.arrays.as_deref().map(|path| Arrays::read(path, &schedule)).transpose()?;
     let (mut reports, mut progress) = (vec![], Progress::default());
     for (group, members) in groups.iter().enumerate() {
@@ -34,19 +37,19 @@ pub fn run(arguments: &Run) -> Result<(), Failure> {
         let duration = TIMED_FOR / groups.len() as u32;
         let trial = Trial { proved: &schedule, collective: 0, group, in_place: arguments.in_place, duration };
         reports.push(match &mut arrays {
-            Some(arrays) => arrays.run(trial, members)?,
-            None => trial.random(usize::try_from(arguments.count).unwrap_or(usize::MAX), group as u64)?,
+            Some(arrays) => arrays.run(&mut venue, &trial, members)?,
+            None => venue.random(&trial, usize::try_from(arguments.count).unwrap_or(usize::MAX), group as u64)?,
         });
     }
     drop(progress);
-    let summary = summary(&schedule, &reports);
+    let summary = summary(&schedule, &reports, &venue);
     let Some(arrays) = arrays else { return output::write(None, |out| writeln!(out, "{summary}")) };
     say(summary);
     output::write(None, |out| writeln!(out, "{}", arrays.outputs()))
 }
 
 /// Of the slowest group.
-fn summary(schedule: &Proved, reports: &[Report]) -> String {
+fn summary(schedule: &Proved, reports: &[Report], venue: &Venue) -> String {
     let collective = &schedule.collectives[0];
     let (report, group) =
         reports.iter().zip(&collective.groups).max_by_key(|(report, _)| report.time).expect("there is a group");
@@ -58,7 +61,7 @@ fn summary(schedule: &Proved, reports: &[Report]) -> String {
             declared.map_or(String::new(), |sizes| format!(" ({} at the declared {})", at(sizes.max), sizes.max));
         format!("{} on {}{declared}", at(report.size), text::word(topology.name()))
     });
-    let (threads, calls) = (counted(group.len() as u64, "CPU thread"), counted(report.calls as u64, "call"));
+    let (players, calls) = (venue::describe(venue, group.len()), counted(report.calls as u64, "call"));
     let in_turn = if reports.len() > 1 {
         format!(", the slowest of {} groups run in turn", reports.len())
     } else {
@@ -72,7 +75,7 @@ fn summary(schedule: &Proved, reports: &[Report]) -> String {
         format!("  size       {}", report.size),
         format!("  predicted  {predicted}"),
         format!(
-            "  measured   {measured} on {threads} with {} folds, median of {calls}{in_turn}",
+            "  measured   {measured} on {players} with {} folds, median of {calls}{in_turn}",
             kanga_cpu::simd_level()
         ),
         "  result     ok: it meets the definition, and matches the interpreter bit for bit".into(),
@@ -108,14 +111,17 @@ impl Arrays {
         Ok(Arrays { name, outputs: vec![vec![]; ranks.len()], ranks, inputs })
     }
 
-    fn run(&mut self, trial: Trial, members: &[Rank]) -> Result<Report, Failure> {
+    fn run(&mut self, venue: &mut Venue, trial: &Trial, members: &[Rank]) -> Result<Report, Failure> {
         let places: Vec<usize> =
             members.iter().map(|member| self.ranks.partition_point(|rank| rank < member)).collect();
         let inputs: Vec<_> = places.iter().map(|&place| std::mem::take(&mut self.inputs[place])).collect();
-        let (report, outputs) = trial.given(&inputs).map_err(|error| match members.len() == self.ranks.len() {
-            true => Failure::about(&self.name, error),
-            false => Failure::about(format_args!("{}, in the group that starts with {}", self.name, members[0]), error),
-        })?;
+        let (report, outputs) =
+            venue.given(trial, &inputs).map_err(|error| match members.len() == self.ranks.len() {
+                true => Failure::about(&self.name, error),
+                false => {
+                    Failure::about(format_args!("{}, in the group that starts with {}", self.name, members[0]), error)
+                }
+            })?;
         places.into_iter().zip(outputs).for_each(|(place, output)| self.outputs[place] = output);
         Ok(report)
     }

@@ -1,0 +1,67 @@
+//! A caller's memory, and the checks that it passes before a call begins.
+
+use crate::{Error, seat::Seat};
+
+/// The memory of a call.
+#[derive(Debug)]
+pub enum Buffers<'a, T> {
+    /// An input and an output.
+    Apart(&'a [T], &'a mut [T]),
+    /// One buffer, the larger of the two. The smaller is this member's block of it.
+    InPlace(&'a mut [T]),
+}
+
+/// Buffers that suit a seat, with `count` elements in each block.
+#[derive(Clone, Copy)]
+pub(crate) struct Checked {
+    pub input: *const u8,
+    pub output: *mut u8,
+    pub count: usize,
+    pub in_place: bool,
+}
+
+impl Checked {
+    #[inline]
+    pub fn slices<T>(seat: &Seat, buffers: &mut Buffers<T>) -> Result<Checked, Error> {
+        match buffers {
+            Buffers::Apart(input, output) => {
+                let count = seat.count(input.len(), output.len())?;
+                Ok(Checked { input: input.as_ptr().cast(), output: output.as_mut_ptr().cast(), count, in_place: false })
+            }
+            Buffers::InPlace(buffer) => {
+                let count = seat.divide("buffer", buffer.len(), seat.larger_blocks())?;
+                let (start, (input_at, output_at)) = (buffer.as_mut_ptr(), seat.in_place_starts(count));
+                let (input, output) = (start.wrapping_add(input_at), start.wrapping_add(output_at));
+                Ok(Checked { input: input.cast_const().cast(), output: output.cast(), count, in_place: true })
+            }
+        }
+    }
+
+    /// As C passes them. They are in place if the smaller is this member's block of the larger.
+    #[inline]
+    pub fn pointers(
+        seat: &Seat,
+        (input, output): (*const u8, *mut u8),
+        count: usize,
+        element_bytes: usize,
+    ) -> Result<Checked, Error> {
+        let refuse = |cause| Err(Error::BadBuffer { position: seat.position, cause });
+        if count.saturating_mul(element_bytes * seat.larger_blocks()) > isize::MAX as usize {
+            return refuse("count is more than memory can hold");
+        }
+        let (block, (from, to)) = (count * element_bytes, (input.addr(), output.addr()));
+        let (read, written) = (block * seat.input.count as usize, block * seat.output.count as usize);
+        if from == 0 && read > 0 {
+            return refuse("input is null");
+        }
+        if to == 0 && written > 0 {
+            return refuse("output is null");
+        }
+        let in_place = read > 0 && written > 0 && from < to.saturating_add(written) && to < from.saturating_add(read);
+        let (input_at, output_at) = seat.in_place_starts(block);
+        if in_place && from.wrapping_sub(input_at) != to.wrapping_sub(output_at) {
+            return refuse("input and output overlap, but not as in an in-place call");
+        }
+        Ok(Checked { input, output, count, in_place })
+    }
+}

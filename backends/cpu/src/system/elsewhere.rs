@@ -1,0 +1,47 @@
+//! Other systems run ranks as threads only.
+
+use std::{io, path::Path};
+
+use libloading::Library;
+use memmap2::MmapRaw;
+
+use super::Meeting;
+use crate::Error;
+
+const REFUSAL: &str = "ranks in several processes need Linux";
+
+pub(crate) enum Presence {}
+
+impl Presence {
+    pub fn is_gone(&self, _member: usize) -> bool {
+        match *self {}
+    }
+}
+
+pub(crate) enum Child {}
+
+impl Child {
+    pub fn fork(_work: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> io::Result<Child> {
+        Err(io::Error::other(REFUSAL))
+    }
+
+    pub fn output(&mut self) -> &mut dyn io::Read {
+        match *self {}
+    }
+}
+
+pub(crate) fn meet(_meeting: &Meeting) -> Result<(MmapRaw, Presence, usize), Error> {
+    Err(Error::Meeting(REFUSAL.into()))
+}
+
+pub(crate) fn host_name() -> String {
+    String::new()
+}
+
+pub(crate) fn open_library(_path: &Path) -> Result<Library, String> {
+    Err(REFUSAL.into())
+}
+
+pub(crate) fn open_loaded() -> impl Iterator<Item = Library> {
+    std::iter::empty()
+}

@@ -1,0 +1,46 @@
+//! Where `run` and `bench` put their ranks.
+
+use kanga_cpu::{
+    Lowered,
+    trial::{Job, Venue},
+};
+use kanga_ir::{Proved, units::counted};
+
+use super::{
+    arguments::Transport,
+    failure::{Failure, say},
+};
+
+/// In an MPI job only rank 0 goes on. The others play their parts in here, and get `None` when it is done.
+pub fn open(transport: Transport) -> Result<Option<Venue>, Failure> {
+    Ok(match transport {
+        Transport::Threads => Some(Venue::Threads),
+        Transport::Shm => Some(Venue::Processes),
+        Transport::Mpi => Job::join()?.map(Venue::Job),
+    })
+}
+
+/// Holds the first `groups` of the first collective against a job. Ranks that kanga starts itself only play at being
+/// the machine, so their placement deserves no warning.
+pub fn check(venue: &Venue, schedule: &Proved, groups: usize) -> Result<(), Failure> {
+    let Venue::Job(job) = venue else { return Ok(()) };
+    let mut warning = None;
+    for (group, members) in schedule.collectives[0].groups[..groups].iter().enumerate() {
+        let advice = |error| Failure::Refused(format!("{error}: start it with mpirun -n {}", members.len()));
+        venue.check_size(members.len()).map_err(advice)?;
+        warning = warning.or(Lowered::new(schedule, 0, group)?.misplacement(job.hosts()));
+    }
+    warning.inspect(|warning| say(format_args!("warning: {warning}")));
+    Ok(())
+}
+
+pub fn describe(venue: &Venue, ranks: usize) -> String {
+    match venue {
+        Venue::Threads => counted(ranks as u64, "CPU thread"),
+        Venue::Processes => format!("{} over shared memory", counted(ranks as u64, "rank")),
+        Venue::Job(job) => {
+            let hosts = job.hosts().iter().max().map_or(0, |last| last + 1);
+            format!("{} on {}", counted(ranks as u64, "MPI rank"), counted(hosts as u64, "host"))
+        }
+    }
+}
