@@ -96,6 +96,9 @@ pub enum Error {
 
     #[error("kanga panicked, which is a fault in it")]
     Bug,
+    /// What another back end said of a trial.
+    #[error("{0}")]
+    Guest(String),
     /// A trial's first wrong element. This is a fault in kanga.
     #[error("element {element} of position {position}'s output is {got}, but {judge} gives {expected}")]
     Mismatch { position: usize, element: usize, got: String, judge: &'static str, expected: String },

@@ -1,6 +1,7 @@
 //! Runs a collective, times it, and checks it against the interpreter and against its definition.
 
 mod definition;
+mod guest;
 mod inputs;
 mod job;
 mod json;
@@ -21,6 +22,7 @@ use crate::{
     seat::{self, Seat},
     visit,
 };
+pub use guest::{Guest, Played};
 use inputs::Inputs;
 pub use job::Job;
 use part::{Mode, Outcome, Part};
@@ -31,6 +33,7 @@ pub enum Venue {
     /// Forked from this one, and sharing only their boards.
     Processes,
     Job(Job),
+    Guest(Box<dyn Guest>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +93,7 @@ impl Venue {
     pub fn check_size(&self, ranks: usize) -> Result<(), Error> {
         match self {
             Venue::Job(job) if job.hosts().len() != ranks => Err(Error::WrongSize { ranks, actual: job.hosts().len() }),
-            Venue::Job(_) => Ok(()),
+            Venue::Job(_) | Venue::Guest(_) => Ok(()),
             Venue::Threads | Venue::Processes => Link::check_size(ranks),
         }
     }
@@ -171,6 +174,7 @@ impl Visitor for Run<'_> {
             Venue::Threads => local::on_threads(self.collective, &self.lowered, &parts),
             Venue::Processes => local::in_processes(self.collective, &self.lowered, &parts),
             Venue::Job(job) => job.play(&self.trial, &self.lowered, &parts),
+            Venue::Guest(guest) => guest::play(&**guest, &self.trial, &self.seats, self.count, &parts),
         }?;
         let (time, calls) = median_of_slowest(&outcomes);
 

@@ -61,7 +61,10 @@ impl Part<'_> {
         let mut call = |pace: &mut dyn Pace| {
             visit(self.dtype, TimedCall { part: self, member: &mut member, input: &input, buffer: &mut buffer, pace })
         };
-        let warm_up = call(pace)?;
+        // On a busy machine, lining up can take far longer than the call.
+        let start = Instant::now();
+        call(pace)?;
+        let warm_up = start.elapsed();
         // An odd number has a middle.
         let calls = pace.agree((self.duration.div_duration_f64(warm_up) as usize).min(MAX_CALLS) | 1)?;
         let times = (0..calls).map(|_| call(pace)).collect::<Result<_, _>>()?;

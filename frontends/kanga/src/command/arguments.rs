@@ -30,7 +30,7 @@ pub enum Command {
         /// Write to this file, not to standard output
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,
-        /// The form to write [default: json if OUT ends in .json, else text]
+        /// The form to write [default: json if OUT ends in .json, cuda if in .cu, else text]
         #[arg(long, value_name = "FORM")]
         emit: Option<Emit>,
     },
@@ -48,7 +48,7 @@ pub enum Command {
         #[command(flatten)]
         input: Input,
     },
-    /// Run the first collective on CPUs and check its result
+    /// Run the first collective and check its result
     #[command(
         after_help = "Examples:\n  echo '[[1, 2], [10, 20]]' | kanga run pair.kanga --input -\n  mpirun -n 8 kanga run dgx1.kanga --transport mpi"
     )]
@@ -85,6 +85,10 @@ pub struct Input {
 
 const SOURCE: &str = "Reading FILE";
 
+fn factor(text: &str) -> Result<u64, &'static str> {
+    whole_number(text).ok().filter(|&factor| factor >= 2).ok_or("it must be a whole number of 2 or more")
+}
+
 fn setting(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE, such as channels=1")?;
     Ok((key.trim().into(), value.trim().into()))
@@ -104,13 +108,16 @@ pub enum Emit {
     Json,
     /// The listing, for people
     Text,
+    /// One self-contained CUDA file with a C API
+    Cuda,
 }
 
 impl Emit {
     pub fn for_file(output: Option<&Path>) -> Result<Emit, Failure> {
         match output.and_then(Path::extension).map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
             Some("json") => Ok(Emit::Json),
-            Some(ending @ ("cu" | "py")) => Err(Failure::usage(format!(
+            Some("cu") => Ok(Emit::Cuda),
+            Some(ending @ "py") => Err(Failure::usage(format!(
                 "this kanga has no back end for .{ending} files: use --emit json or --emit text"
             ))),
             _ => Ok(Emit::Text),
@@ -128,6 +135,16 @@ pub enum Transport {
     Mpi,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Backend {
+    /// The CPU runtime
+    Cpu,
+    /// The emitted CUDA, on the CPU; needs c++ or $CXX
+    CudaEmu,
+    /// The emitted CUDA, on GPUs; needs nvcc or $NVCC
+    Cuda,
+}
+
 #[derive(Args)]
 pub struct Run {
     /// Elements per block
@@ -139,6 +156,9 @@ pub struct Run {
     /// Use one buffer as input and output
     #[arg(long)]
     pub in_place: bool,
+    /// What runs it
+    #[arg(long, default_value = "cpu")]
+    pub backend: Backend,
     /// What carries data between ranks
     #[arg(long, default_value = "threads")]
     pub transport: Transport,
@@ -155,7 +175,7 @@ pub struct Bench {
     #[arg(short = 'e', long, value_name = "SIZE", default_value = "256M")]
     pub max_bytes: Bytes,
     /// Each size is this many times the one before
-    #[arg(short = 'f', long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u64).range(2..))]
+    #[arg(short = 'f', long, value_name = "N", default_value_t = 2, value_parser = factor)]
     pub factor: u64,
     /// What carries data between ranks
     #[arg(long, default_value = "threads")]

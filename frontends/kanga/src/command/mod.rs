@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod cuda;
 mod failure;
 mod input;
 mod output;
@@ -45,10 +46,11 @@ fn compile(input: &Input, output: Option<&Path>, emit: Option<Emit>) -> Result<(
         return Err(Failure::usage("the output would replace its own source: give -o another name"));
     }
     let schedule = file.schedule(input::Keep::All)?;
-    output::write(
-        output,
-        |out| if emit == Emit::Json { json::write(&schedule, out) } else { listing::write(&schedule, out) },
-    )
+    match emit {
+        Emit::Json => output::write(output, |out| json::write(&schedule, out)),
+        Emit::Text => output::write(output, |out| listing::write(&schedule, out)),
+        Emit::Cuda => cuda::emit(&schedule, output),
+    }
 }
 
 fn explain(input: &Input, as_json: bool) -> Result<(), Failure> {

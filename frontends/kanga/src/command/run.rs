@@ -11,7 +11,8 @@ use kanga_ir::{
 use serde_json::Value;
 
 use super::{
-    arguments::Run,
+    arguments::{Backend, Run, Transport},
+    cuda,
     failure::{Failure, say},
     input::{self, Keep},
     output,
@@ -26,11 +27,17 @@ pub fn run(arguments: &Run) -> Result<(), Failure> {
     if input::is_standard(&arguments.input.file) && arguments.arrays.as_deref().is_some_and(input::is_standard) {
         return Err(Failure::usage("FILE and --input cannot both be standard input"));
     }
+    if arguments.backend != Backend::Cpu && !matches!(arguments.transport, Transport::Threads) {
+        return Err(Failure::usage("--transport is only for --backend cpu"));
+    }
     let Some(mut venue) = venue::open(arguments.transport)? else { return Ok(()) };
     let schedule = input::read(&arguments.input)?.schedule(Keep::First)?;
     let groups = &schedule.collectives[0].groups;
     venue::check(&venue, &schedule, groups.len())?;
     let mut arrays = arguments.arrays.as_deref().map(|path| Arrays::read(path, &schedule)).transpose()?;
+    if let Some(guest) = cuda::guest(arguments.backend, &schedule)? {
+        venue = Venue::Guest(guest);
+    }
     let (mut reports, mut progress) = (vec![], Progress::default());
     for (group, members) in groups.iter().enumerate() {
         progress.show("running", group as f64 / groups.len() as f64);
@@ -62,6 +69,10 @@ fn summary(schedule: &Proved, reports: &[Report], venue: &Venue) -> String {
         format!("{} on {}{declared}", at(report.size), text::word(topology.name()))
     });
     let (players, calls) = (venue::describe(venue, group.len()), counted(report.calls as u64, "call"));
+    let how = match venue {
+        Venue::Guest(_) => players,
+        _ => format!("{players} with {} folds, median of {calls}", kanga_cpu::simd_level()),
+    };
     let in_turn = if reports.len() > 1 {
         format!(", the slowest of {} groups run in turn", reports.len())
     } else {
@@ -74,10 +85,7 @@ fn summary(schedule: &Proved, reports: &[Report], venue: &Venue) -> String {
         format!("  steps      {}, proved", band.steps.len()),
         format!("  size       {}", report.size),
         format!("  predicted  {predicted}"),
-        format!(
-            "  measured   {measured} on {players} with {} folds, median of {calls}{in_turn}",
-            kanga_cpu::simd_level()
-        ),
+        format!("  measured   {measured} on {how}{in_turn}"),
         "  result     ok: it meets the definition, and matches the interpreter bit for bit".into(),
     ]
     .join("\n")
@@ -97,7 +105,7 @@ impl Arrays {
         let (name, mut reader) = input::open(path)?;
         let mut bytes = vec![];
         reader.read_to_end(&mut bytes).map_err(|error| Failure::about(format_args!("cannot read {name}"), error))?;
-        let shape = "it should hold one array of numbers for each rank, as in [[1, 2], [3, 4]]";
+        let shape = r#"it should hold one array for each rank, as in [[1, 2.5], ["nan", "-inf"]]"#;
         let inputs: Vec<Vec<Value>> = serde_json::from_str(&text::decode(&bytes))
             .map_err(|error| Failure::about(&name, format_args!("{error}: {shape}")))?;
         let mut ranks = schedule.collectives[0].groups.concat();
@@ -115,6 +123,22 @@ impl Arrays {
         let places: Vec<usize> =
             members.iter().map(|member| self.ranks.partition_point(|rank| rank < member)).collect();
         let inputs: Vec<_> = places.iter().map(|&place| std::mem::take(&mut self.inputs[place])).collect();
+        let filled = || {
+            members
+                .iter()
+                .zip(&inputs)
+                .filter(|(_, input)| !trial.proved.collectives[0].kind.has_root() || !input.is_empty())
+        };
+        let first = filled().next();
+        if let Some(((a, first), (b, other))) =
+            first.zip(filled().find(|(_, input)| Some(input.len()) != first.map(|it| it.1.len())))
+        {
+            let lengths = format!("{a} has {} and {b} has {}", counted(first.len() as u64, "element"), other.len());
+            return Err(Failure::about(
+                &self.name,
+                format_args!("the arrays of a group must be equally long, but {lengths}"),
+            ));
+        }
         let (report, outputs) =
             venue.given(trial, &inputs).map_err(|error| match members.len() == self.ranks.len() {
                 true => Failure::about(&self.name, error),

@@ -38,6 +38,7 @@ pub fn describe(venue: &Venue, ranks: usize) -> String {
     match venue {
         Venue::Threads => counted(ranks as u64, "CPU thread"),
         Venue::Processes => format!("{} over shared memory", counted(ranks as u64, "rank")),
+        Venue::Guest(guest) => guest.describe(ranks),
         Venue::Job(job) => {
             let hosts = job.hosts().iter().max().map_or(0, |last| last + 1);
             format!("{} on {}", counted(ranks as u64, "MPI rank"), counted(hosts as u64, "host"))

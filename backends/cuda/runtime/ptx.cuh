@@ -1,0 +1,116 @@
+// ---- All that needs a GPU. The emulator brings a twin of this section. ----
+
+#ifndef KANGA_EMULATED
+#include <cuda_runtime.h>
+#include <unistd.h>
+#if KANGA_NCCL
+#include <nccl.h>
+#endif
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#error "these kernels need compute capability 8.0 or later: give nvcc -arch=sm_80, or your GPU's"
+#endif
+
+namespace kanga {
+
+// A waiting thread looks up this often, for a failure and at the clock.
+constexpr uint32_t POLLS_PER_LOOK = 4096;
+
+// Tells processes apart, also on different machines and in different containers.
+inline uint64_t process_identity() {
+    static const uint64_t drawn = uint64_t(std::random_device()()) << 32 | std::random_device()();
+    return drawn + uint64_t(getpid());
+}
+
+template <class T, int N> __device__ inline T *shared_array() {
+    __shared__ T array[N];
+    return array;
+}
+
+__device__ inline uint64_t nanoseconds() {
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+// Between two polls of an address. A GPU has nothing better to do.
+__device__ inline void pause_on(const void *) {}
+
+#define KANGA_GLOBAL(pointer) "l"(__cvta_generic_to_global(pointer))
+
+// load_acquire and store_release, load_relaxed and store_relaxed, all at system scope.
+#define KANGA_ATOMIC(load_order, store_order)                                                                      \
+    __device__ inline uint64_t load_##load_order(const uint64_t *from) {                                           \
+        uint64_t value;                                                                                            \
+        asm volatile("ld." #load_order ".sys.global.u64 %0, [%1];" : "=l"(value) : KANGA_GLOBAL(from) : "memory"); \
+        return value;                                                                                              \
+    }                                                                                                              \
+    __device__ inline void store_##store_order(uint64_t *to, uint64_t value) {                                     \
+        asm volatile("st." #store_order ".sys.global.u64 [%0], %1;" ::KANGA_GLOBAL(to), "l"(value) : "memory");    \
+    }
+KANGA_ATOMIC(acquire, release)
+KANGA_ATOMIC(relaxed, relaxed)
+
+// Each of the two words is atomic. The pair is not.
+__device__ inline void load_relaxed(const uint64_t *from, uint64_t &a, uint64_t &b) {
+    asm volatile("ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];" : "=l"(a), "=l"(b) : KANGA_GLOBAL(from) : "memory");
+}
+
+__device__ inline void store_relaxed(uint64_t *to, uint64_t a, uint64_t b) {
+    asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::KANGA_GLOBAL(to), "l"(a), "l"(b) : "memory");
+}
+
+__device__ inline void load_vector(const char *from, uint32_t (&w)[4]) {
+    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+                 : KANGA_GLOBAL(from)
+                 : "memory");
+}
+
+__device__ inline void store_vector(char *to, const uint32_t (&w)[4]) {
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::KANGA_GLOBAL(to), "r"(w[0]), "r"(w[1]), "r"(w[2]),
+                 "r"(w[3])
+                 : "memory");
+}
+
+__device__ inline void load_vector(const char *from, uint32_t (&w)[2]) {
+    asm volatile("ld.global.v2.u32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : KANGA_GLOBAL(from) : "memory");
+}
+
+__device__ inline void store_vector(char *to, const uint32_t (&w)[2]) {
+    asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::KANGA_GLOBAL(to), "r"(w[0]), "r"(w[1]) : "memory");
+}
+
+// Spelled in PTX, so that no compiler flag can fuse them or flush subnormals.
+#define KANGA_ROUNDED(name, instruction)                           \
+    __device__ inline float name(float a, float b) {               \
+        asm(instruction ".rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); \
+        return a;                                                  \
+    }                                                              \
+    __device__ inline double name(double a, double b) {            \
+        asm(instruction ".rn.f64 %0, %0, %1;" : "+d"(a) : "d"(b)); \
+        return a;                                                  \
+    }
+KANGA_ROUNDED(add, "add")
+KANGA_ROUNDED(multiply, "mul")
+KANGA_ROUNDED(divide, "div")
+
+__device__ inline float from_f16(uint16_t bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+__device__ inline uint16_t to_f16(float value) {
+    uint16_t bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+__device__ inline uint16_t to_bf16(float value) {
+    uint16_t bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+}  // namespace kanga
+#endif

@@ -1,0 +1,39 @@
+// ---- Settings. They are for tuning, may change between releases, and must be the same on all ranks. ----
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <random>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+// Threads in a block.
+#ifndef KANGA_THREADS
+#define KANGA_THREADS 512
+#endif
+// The most blocks that move data for one rank.
+#ifndef KANGA_LANES
+#define KANGA_LANES 32
+#endif
+// The slots of one pass share this much, unless they are many.
+#ifndef KANGA_SLOT_BYTES
+#define KANGA_SLOT_BYTES (512 << 10)
+#endif
+// The same for cells. A call that fits in them is a small one.
+#ifndef KANGA_CELL_BYTES
+#define KANGA_CELL_BYTES (64 << 10)
+#endif
+// A tile is no smaller than this, even if the slots then outgrow their share. A multiple of 16.
+#ifndef KANGA_TILE_UNIT
+#define KANGA_TILE_UNIT 512
+#endif
+
+static_assert(KANGA_TILE_UNIT % 16 == 0 && KANGA_CELL_BYTES % 16 == 0 && KANGA_CELL_BYTES > 0 && KANGA_LANES > 0);
