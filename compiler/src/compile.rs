@@ -38,8 +38,11 @@ pub fn compile(
         let mut planner = Planner::new(request, &mut machine);
         match bands(&mut planner, max_sources, true).and_then(|bands| within_limits(bands, &mut sources, max_sources)) {
             Ok(bands) => {
-                warnings
-                    .extend(steepest_cliff(&mut planner, &bands, max_sources).map(|cliff| warning(request, &cliff)));
+                if program.finds_cliffs && request.policy.is_by_cascade() {
+                    warnings.extend(
+                        steepest_cliff(&mut planner, &bands, max_sources).map(|cliff| warning(request, &cliff)),
+                    );
+                }
                 planned.push((request, bands));
             }
             Err(failure) => errors.push(error(request, &failure, max_sources)),
@@ -89,9 +92,6 @@ fn within_limits<'a>(
 }
 
 fn steepest_cliff(planner: &mut Planner, bands: &[PlannedBand], max_sources: u64) -> Option<Cliff> {
-    if !planner.request.policy.is_by_cascade() {
-        return None;
-    }
     let bound = Bound::new(planner.machine, planner.collective());
     cliff::steepest(bands.iter().filter_map(|band| cliff::find(planner, band, &bound, max_sources)))
 }

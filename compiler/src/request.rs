@@ -31,6 +31,9 @@ pub struct Program {
     pub topology: Topology,
     pub requests: Vec<Request>,
     pub sources: Sources,
+    /// Whether compiling should look for cliffs. That can take longer than the rest, so it is worth turning off where
+    /// nobody reads warnings.
+    pub finds_cliffs: bool,
 }
 
 /// One collective, ready to be compiled.

@@ -36,7 +36,7 @@ pub fn elaborate(source: Source, overrides: &Overrides) -> Result<Program, Diagn
     }
     match read(&mut report, source, overrides.collective.as_deref(), &flags) {
         Some((topology, requests)) if report.count() == 0 => {
-            Ok(Program { topology, requests, sources: report.sources })
+            Ok(Program { topology, requests, sources: report.sources, finds_cliffs: true })
         }
         _ => Err(report.into_diagnostics()),
     }

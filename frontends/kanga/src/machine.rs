@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kanga_compiler::{Diagnostics, Overrides, Source};
+use kanga_compiler::{Diagnostics, Overrides, Program, Source};
 use kanga_cpu::{Call, Lowered};
 use kanga_ir::{Kind, Proved, limits};
 
@@ -19,7 +19,7 @@ pub(crate) fn supply(call: Call, hosts: &[usize]) -> Result<Arc<Lowered>, String
 
 pub(crate) fn compile(source: &str) -> Result<Proved, Diagnostics> {
     let source = Source { name: "<source>".into(), path: None, bytes: source.into() };
-    let program = kanga_compiler::elaborate(source, &Overrides::default())?;
+    let program = Program { finds_cliffs: false, ..kanga_compiler::elaborate(source, &Overrides::default())? };
     Ok(kanga_compiler::compile(&program, limits::SOURCES, &mut |_, _| {})?.schedule)
 }
 

@@ -15,16 +15,20 @@ use strum::VariantArray;
 fn what_compiles_is_right_and_priced_as_built() {
     let seeds = std::env::var("KANGA_SEEDS").unwrap_or("0..400".into());
     let (first, end) = seeds.split("..").map(|seed| seed.parse().unwrap()).collect_tuple().unwrap();
-    let mut covered = BTreeSet::new();
-    for seed in first..end {
-        let mut rng = Rng::with_seed(seed);
-        let source = random_source(&mut rng);
-        let checked = std::panic::catch_unwind(move || check(&source, &mut rng).into_iter().collect_vec());
-        covered
-            .extend(checked.unwrap_or_else(|_| panic!("seed {seed}:\n{}", random_source(&mut Rng::with_seed(seed)))));
-    }
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let share = |thread: usize| (first..end).skip(thread).step_by(threads).flat_map(check_seed).collect_vec();
+    let covered: BTreeSet<_> = std::thread::scope(|scope| {
+        let threads = (0..threads).map(|thread| scope.spawn(move || share(thread))).collect_vec();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
     // Ring has 5 collectives, mesh 8, synth 4, ten algorithms 3 each and two 1 each.
     assert!(end - first < 400 || covered.len() == 5 + 8 + 4 + 30 + 2, "only {covered:?}");
+}
+
+fn check_seed(seed: u64) -> Vec<(Algorithm, Kind)> {
+    let mut rng = Rng::with_seed(seed);
+    let source = &random_source(&mut rng);
+    std::panic::catch_unwind(move || check(source, &mut rng)).unwrap_or_else(|_| panic!("seed {seed}:\n{source}"))
 }
 
 /// Runs the default choice and each legal algorithm by name, and returns what it ran.

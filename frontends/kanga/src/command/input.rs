@@ -98,14 +98,15 @@ impl File<'_> {
         if program.requests.is_empty() {
             return Err(Failure::about(name, "it has no collective: add one, such as `collective sum = all_reduce()`"));
         }
-        program.requests.truncate(if keep == Keep::First { 1 } else { usize::MAX });
+        if keep == Keep::First {
+            program.requests.truncate(1);
+            // A cliff would most likely be at a size that is not being run.
+            program.finds_cliffs = false;
+        }
         let mut progress = Progress::default();
         let compiled = kanga_compiler::compile(&program, max_sources, &mut |work, done| progress.show(work, done))?;
         drop(progress);
-        // A command that runs one collective is not about the sizes that it could be compiled for.
-        if keep == Keep::All {
-            show(&compiled.warnings);
-        }
+        show(&compiled.warnings);
         Ok(compiled.schedule)
     }
 
