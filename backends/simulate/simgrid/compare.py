@@ -74,9 +74,7 @@ def main(kanga, replay):
 
 
 def run(*command, given=""):
-    done = subprocess.run(
-        command, input=given, capture_output=True, text=True, check=False
-    )
+    done = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         sys.exit(f"{command[0]} failed:\n{done.stderr}")
     return done.stdout

@@ -34,9 +34,7 @@ def span(axes):
 def route(axes, sender, receiver):
     """One direction of each link on the way: its name, bandwidth and latency."""
     top = next(
-        index
-        for index in range(len(axes))
-        if sender // span(axes[: index + 1]) == receiver // span(axes[: index + 1])
+        index for index in range(len(axes)) if sender // span(axes[: index + 1]) == receiver // span(axes[: index + 1])
     )
     axis, stride = axes[top], span(axes[:top])
     if axis["wiring"] == "ring":
@@ -63,8 +61,6 @@ def round_ring(axis, stride, sender, receiver):
     assert (receiver - sender) % stride == 0 and 2 * ahead != size, "routes tie"
     way, hops = (1, ahead) if 2 * ahead < size else (-1, size - ahead)
     here = sender // stride % size
-    stops = [
-        sender + ((here + way * hop) % size - here) * stride for hop in range(hops)
-    ]
+    stops = [sender + ((here + way * hop) % size - here) * stride for hop in range(hops)]
     figures = axis["bytes_per_second"], axis["latency_ps"]
     return [(f"{axis['name']}-{stop}-{way}", *figures) for stop in stops]
