@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use kanga_ir::{
-    Rank,
+    Rank, Topology,
     topology::{Network, Scope},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -70,7 +70,7 @@ impl Graph {
         let incoming = (0..p).map(|member| first(member)..first(member + 1)).collect();
         let mut graph = Graph { edges, incoming, bandwidths, regions: vec![] };
         if let Some(network) = machine.network(&[members.to_vec()]) {
-            graph.find_regions(&if is_reversed { network.reversed() } else { network }, members);
+            graph.find_regions(machine.topology, &if is_reversed { network.reversed() } else { network }, members);
         }
         graph
     }
@@ -80,7 +80,7 @@ impl Graph {
     }
 
     /// An edge enters a region if less can flow from its sender to its receiver than could reach the receiver at all.
-    fn find_regions(&mut self, network: &Network, members: &[Rank]) {
+    fn find_regions(&mut self, topology: &Topology, network: &Network, members: &[Rank]) {
         const MOST_WORK: usize = 300_000_000;
         if self.edges.len() * network.arcs.len() > MOST_WORK {
             return;
@@ -91,18 +91,28 @@ impl Graph {
         let intake = (0..members.len())
             .map(|member| self.gates(&[member]).iter().map(|&link| self.bandwidths[link]).sum::<f64>())
             .collect_vec();
+        // A large group cannot afford a flow for each edge. There, edges that come through switches to one rank,
+        // from equally far, are taken to enter the same region, and so are those to the other members of that region.
+        let mut usual: FxHashMap<(usize, Scope, usize), Option<usize>> = FxHashMap::default();
         for edge in &mut self.edges {
+            let (scope, legs) = (topology.common_scope(members[edge.from], members[edge.to]), edge.legs.len());
+            if let Some(&region) = usual.get(&(edge.to, scope, legs)).filter(|_| members.len() > 128 && legs > 1) {
+                edge.region = region.filter(|&region| self.regions[region].binary_search(&edge.from).is_err());
+                continue;
+            }
             let source = members[edge.from].0 as usize;
             flow.supply[source] = f64::INFINITY;
-            if let Err(inside) = flow.pull(members[edge.to].0 as usize, intake[edge.to]) {
-                let region = inside.iter().filter_map(|vertex| positions.get(vertex).copied()).sorted().collect_vec();
-                let next = known.len();
-                edge.region = (region.len() > 1).then(|| *known.entry(region).or_insert(next));
+            let inside = flow.pull(members[edge.to].0 as usize, intake[edge.to]).err().unwrap_or_default();
+            let region = inside.iter().filter_map(|vertex| positions.get(vertex).copied()).sorted().collect_vec();
+            edge.region = (region.len() > 1).then(|| *known.entry(region.clone()).or_insert(self.regions.len()));
+            usual.insert((edge.to, scope, legs), edge.region);
+            if edge.region == Some(self.regions.len()) {
+                usual.extend(region.iter().map(|&member| ((member, scope, legs), edge.region)));
+                self.regions.push(region);
             }
             flow.supply[source] = 0.0;
             flow.clear();
         }
-        self.regions = known.into_iter().sorted_by_key(|&(_, number)| number).map(|(region, _)| region).collect();
     }
 
     /// Links that all which enters a set of members, in rising order, must cross: of each edge, its most shared.

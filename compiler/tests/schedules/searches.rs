@@ -141,7 +141,7 @@ fn synth_comes_near_the_bound() {
         torus(&[4, 4, 4], "down(5, 6) down(9, 25)"),
     ];
     let within_five =
-        [2, 4, 8].map(a100s).into_iter().chain([TRN2.into(), switch(64)]).chain((0..24).map(random_graph));
+        [2, 4, 8, 20].map(a100s).into_iter().chain([TRN2.into(), switch(64)]).chain((0..24).map(random_graph));
     let mut short = vec![];
     for (topology, least) in within_one.into_iter().map(|it| (it, 99.0)).chain(within_five.map(|it| (it, 95.0))) {
         for kind in ["all_gather", "reduce_scatter"] {
