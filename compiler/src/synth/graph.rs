@@ -64,7 +64,11 @@ impl Graph {
             let most = edge.legs.iter().map(strain).fold(0.0, f64::max);
             edge.is_wasteful = edge.legs.iter().any(|leg| strain(leg) == most && leg.1 > least[&leg.0] * 1.001);
         }
-        let behind = |edge: &Edge| members[edge.to].0.wrapping_sub(members[edge.from].0);
+        // Counted the way that the transfer goes, as the peers on a large switch were picked that way.
+        let behind = |edge: &Edge| {
+            let [sender, receiver] = if is_reversed { [edge.to, edge.from] } else { [edge.from, edge.to] };
+            members[receiver].0.wrapping_sub(members[sender].0)
+        };
         edges.sort_by_key(|edge| (edge.to, behind(edge)));
         let first = |member: usize| edges.partition_point(|edge| edge.to < member);
         let incoming = (0..p).map(|member| first(member)..first(member + 1)).collect();
