@@ -39,7 +39,6 @@ impl<'a> Machine<'a> {
         const MOST_PAIRS: usize = 300_000;
         let mut network = Network::new(self.topology, MOST_LINKS)?;
         // Routes of several hops are slow to find, and between them they use nearly every link.
-
         let routed_sites: u32 =
             self.topology.layers().iter().filter(|it| it.axis.routed).map(|it| it.axis.size).product();
         if routed_sites <= 32 && groups.iter().map(|group| group.len().pow(2)).sum::<usize>() <= MOST_PAIRS {

@@ -123,17 +123,12 @@ impl Arrays {
         let places: Vec<usize> =
             members.iter().map(|member| self.ranks.partition_point(|rank| rank < member)).collect();
         let inputs: Vec<_> = places.iter().map(|&place| std::mem::take(&mut self.inputs[place])).collect();
-        let filled = || {
-            members
-                .iter()
-                .zip(&inputs)
-                .filter(|(_, input)| !trial.proved.collectives[0].kind.has_root() || !input.is_empty())
-        };
-        let first = filled().next();
-        if let Some(((a, first), (b, other))) =
-            first.zip(filled().find(|(_, input)| Some(input.len()) != first.map(|it| it.1.len())))
+        let has_root = trial.proved.collectives[0].kind.has_root();
+        let mut filled = members.iter().zip(inputs.iter().map(Vec::len)).filter(|&(_, length)| !has_root || length > 0);
+        if let Some((a, first)) = filled.next()
+            && let Some((b, other)) = filled.find(|&(_, length)| length != first)
         {
-            let lengths = format!("{a} has {} and {b} has {}", counted(first.len() as u64, "element"), other.len());
+            let lengths = format!("{a} has {} and {b} has {other}", counted(first as u64, "element"));
             return Err(Failure::about(
                 &self.name,
                 format_args!("the arrays of a group must be equally long, but {lengths}"),
