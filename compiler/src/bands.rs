@@ -173,14 +173,11 @@ fn sizes_to_try(planner: &mut Planner, max_sources: u64) -> Vec<Bytes> {
 /// Returns each size after which the cascade chooses otherwise, for the collective or for a stage.
 fn turning_points(planner: &mut Planner, range: Sizes, max_sources: u64) -> Vec<Bytes> {
     let policy = planner.policy();
-    let kind = planner.collective().kind;
-    let names_a_flat_algorithm =
-        (policy.algorithm).is_some_and(|named| named.spec().fixed_stages(kind).is_empty());
+    let names_a_flat_algorithm = (policy.algorithm).is_some_and(|it| it.spec().tiers().is_none());
     if policy.select != Select::Cascade || names_a_flat_algorithm {
         return vec![];
     }
-    let mut thresholds = planner.thresholds();
-    let mut recipe_at = |size| {
+    let recipe_at = |planner: &mut Planner, size| {
         let query = Query {
             policy,
             size,
@@ -188,8 +185,20 @@ fn turning_points(planner: &mut Planner, range: Sizes, max_sources: u64) -> Vec<
         };
         select(planner, query).ok()
     };
-    thresholds.retain(|&size| {
-        (range.min..range.max).contains(&size) && recipe_at(size) != recipe_at(Bytes(size.0 + 1))
-    });
-    thresholds
+
+    // Each recipe brings the limits of its own stages, so the thresholds are found on the way up.
+    let mut turning_points = vec![];
+    let mut size = range.min;
+    let mut recipe = recipe_at(planner, size);
+    while let Some(threshold) = planner.next_threshold(size)
+        && threshold < range.max
+    {
+        size = Bytes(threshold.0 + 1);
+        let next = recipe_at(planner, size);
+        if next != recipe {
+            turning_points.push(threshold);
+        }
+        recipe = next;
+    }
+    turning_points
 }

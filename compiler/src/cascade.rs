@@ -19,21 +19,32 @@ const HIER_GIVES_WAY_TO: [Algorithm; 3] = [
     Algorithm::SingleCycleRing,
 ];
 
-/// Returns the algorithm for a whole collective.
-pub fn choose(verdicts: &Verdicts) -> Option<Algorithm> {
-    let hier_gives_way = HIER_GIVES_WAY_TO.iter().any(|&it| verdicts.is_legal(it));
-    order()
-        .filter(|&algorithm| !(algorithm == Algorithm::Hier && hier_gives_way))
-        .find(|&algorithm| verdicts.is_legal(algorithm))
-}
+/// These reach so far that an algorithm which the user has enabled would never have its turn. So
+/// they are passed over where such an algorithm is legal.
+const GIVE_WAY_TO_OPTIONS: [Algorithm; 3] = [
+    Algorithm::GroupedMesh,
+    Algorithm::ScatterGather,
+    Algorithm::Axes,
+];
 
-/// Returns the legal algorithms for a stage, with the cascade's choice first.
-pub fn stage_choices(level: Level, verdicts: &Verdicts) -> Vec<Algorithm> {
-    let order = sorted_by(|priorities| match level {
-        Level::Intra => priorities.stage_inside_nodes,
-        Level::Inter => priorities.stage_across_nodes,
+/// Returns the legal algorithms in the order in which the cascade takes them. `stage` is the level
+/// of a stage, or `None` for a whole collective.
+pub fn choices(stage: Option<Level>, verdicts: &Verdicts) -> Vec<Algorithm> {
+    let order = sorted_by(|priorities| match stage {
+        None => priorities.collective,
+        Some(Level::Intra) => priorities.stage_inside_nodes,
+        Some(Level::Inter) => priorities.stage_across_nodes,
     });
-    order.filter(|&it| verdicts.is_legal(it)).collect()
+    let legal = order.filter(|&it| verdicts.is_legal(it)).collect_vec();
+    let gives_way = |algorithm: &Algorithm| {
+        if *algorithm == Algorithm::Hier {
+            HIER_GIVES_WAY_TO.iter().any(|it| legal.contains(it))
+        } else {
+            let has_option = legal.iter().any(|it| it.is_off_by_default());
+            has_option && GIVE_WAY_TO_OPTIONS.contains(algorithm)
+        }
+    };
+    legal.iter().copied().sorted_by_key(gives_way).collect()
 }
 
 /// Returns the algorithms of the cascade in the order in which it tries them for a collective.
@@ -59,7 +70,7 @@ pub fn rung(algorithm: Algorithm) -> Rung {
     Rung {
         number: 1 + earlier_rungs.dedup().count(),
         name: match algorithm.spec().mesh_role {
-            MeshRole::FormOfMesh => Algorithm::Mesh,
+            MeshRole::FormOfMesh | MeshRole::StandsInForMesh => Algorithm::Mesh,
             MeshRole::ReliesOnMesh | MeshRole::Unrelated => algorithm,
         },
     }

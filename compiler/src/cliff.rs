@@ -10,10 +10,10 @@ use crate::{
     bands::PlannedBand,
     bound::Bound,
     cascade,
-    gate::{Refusal, Verdicts},
+    gate::Verdicts,
     outline::Recipe,
     plan::{Choice, Planner},
-    select::{Query, seconds_if_buildable, select},
+    select::{Query, seconds_if_buildable, select, verdicts},
 };
 
 /// A setting is worth a warning if it gains at least this factor.
@@ -31,8 +31,6 @@ pub struct Cliff {
     pub better_seconds: f64,
     /// This is the setting as it is written in source.
     pub setting: String,
-    /// If the group is too irregular for `hier`, this says how.
-    pub lost_hier: Option<Refusal>,
 }
 
 /// A change that the user could make.
@@ -61,7 +59,14 @@ pub fn find(
     let mut cliffs = vec![];
     for &size in &sizes {
         // A mesh's limits on nodes hold under that policy too, so none of them is advised away.
-        let within_reach = planner.verdicts(&by_cost, size);
+        let within_reach = verdicts(
+            planner,
+            Query {
+                policy: &by_cost,
+                size,
+                max_sources,
+            },
+        );
         let remedies = remedies(policy, size, band.choice.algorithm(), &within_reach);
         cliffs.extend(try_remedies(
             planner,
@@ -121,20 +126,10 @@ fn try_remedies(
                 better,
                 better_seconds,
                 setting,
-                lost_hier: irregularity(planner, size),
             });
         }
     }
     best
-}
-
-fn irregularity(planner: &mut Planner, size: Bytes) -> Option<Refusal> {
-    match &planner.verdicts(planner.policy(), size)[Algorithm::Hier] {
-        Err(refusal @ (Refusal::UnequalNodes(..) | Refusal::UnequalPositions)) => {
-            Some(refusal.clone())
-        }
-        _ => None,
-    }
 }
 
 /// Returns changes to `policy`, the gentlest first. None turns on what the user has disabled.
@@ -208,9 +203,6 @@ impl Cliff {
         let mut warning = Diagnostic::warning(request.span, message)
             .label(request.span, taken)
             .note(offered);
-        if let Some(refusal) = &self.lost_hier {
-            warning = warning.note(format!("hier is not legal: {refusal}"));
-        }
         let has_many_sizes = (request.collective.sizes).is_none_or(|sizes| sizes.min < sizes.max);
         if has_many_sizes && !self.setting.starts_with("select") {
             warning =

@@ -25,6 +25,7 @@ mod plan;
 mod planned;
 mod policy;
 pub mod presets;
+mod reach;
 mod request;
 mod select;
 mod settings;

@@ -145,7 +145,17 @@ fn faulty_chips(topology: &Topology) -> FxHashSet<Rank> {
     chips
 }
 
-fn extends_along(layer: &Layer, ranks: &[Rank]) -> bool {
+/// Returns the indices of the axes of a torus or grid that `ranks` extend along.
+pub fn rotatable_axes(topology: &Topology, ranks: &[Rank]) -> Vec<usize> {
+    let layers = topology.layers().iter();
+    let is_rotatable = |layer: &Layer| {
+        let is_direct = layer.axis.scope != Scope::Chip && !layer.axis.wiring.is_switched();
+        is_direct && extends_along(layer, ranks)
+    };
+    layers.positions(is_rotatable).collect()
+}
+
+pub fn extends_along(layer: &Layer, ranks: &[Rank]) -> bool {
     !ranks.iter().map(|&rank| layer.coordinate(rank)).all_equal()
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kanga_ir::Protocol;
 use strum::{Display, EnumString, VariantArray};
 
-use crate::{Algorithm, Level, Limit, Rdh, Select};
+use crate::{Algorithm, Level, Limit, Rdh, Select, reach::Reach};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -39,9 +39,10 @@ impl Policy {
     pub const MAX_CHANNELS: usize = 64;
     pub const MAX_SLICES: usize = 4096;
 
-    /// Returns `None` for a limit that was not set and whose default depends on the group.
-    pub fn limit(&self, limit: Limit) -> Option<u64> {
-        self.limits.get(&limit).copied().or(limit.default_value())
+    /// Returns the value that the user has set, or else the default for a group with this reach.
+    pub(crate) fn limit(&self, limit: Limit, reach: &Reach) -> u64 {
+        let set_by_user = self.limits.get(&limit).copied();
+        set_by_user.unwrap_or_else(|| reach.default_of(limit))
     }
 
     pub fn is_by_cascade(&self) -> bool {

@@ -53,6 +53,7 @@ impl Level {
 }
 
 /// A limit on where the cascade uses an algorithm. All but `MeshMaxNodes` are sizes in bytes.
+/// Their defaults depend on the group.
 #[derive(
     Clone,
     Copy,
@@ -76,18 +77,13 @@ pub enum Limit {
     SingleStepMax,
     LatencyMeshMax,
     TreeMax,
+    GroupedMeshMax,
+    AxesMax,
+    ScatterGatherMax,
 }
 
 impl Limit {
-    /// Returns `None` for a limit whose default depends on the group.
-    pub fn default_value(self) -> Option<u64> {
-        match self {
-            Limit::MeshMax | Limit::RdhMin => Some(1 << 20),
-            Limit::MeshMaxNodes => Some(16),
-            Limit::SingleCycleMax | Limit::SingleStepMax => Some(32 << 10),
-            Limit::RdhMax => Some(56 << 20),
-            Limit::LatencyMeshMax => Some(256 << 10),
-            Limit::TreeMax => None,
-        }
+    pub fn is_a_size(self) -> bool {
+        self != Limit::MeshMaxNodes
     }
 }

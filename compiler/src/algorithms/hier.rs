@@ -6,24 +6,24 @@
 //! node 1   b0 b1 b2 b3     3. all-gather inside each node, on S
 //! ```
 //!
-//! A reduce-scatter goes inside and then across, and an all-gather across and then inside. Each
-//! stage is another algorithm, with its own steps and bytes. Each slice starts one inside stage
-//! after the one before it, which loads both fabrics evenly.
+//! A reduce-scatter goes inside and then across, and an all-gather across and then inside. A broadcast
+//! scatters from the root to the rails, goes across, and gathers inside. A reduce is the reverse.
+//!
+//! Each stage is another algorithm, with its own steps and bytes. The stage across nodes may be `hier`
+//! again, with pods in the place of nodes. If the nodes are unequal, the smallest sets the number of
+//! rails.
 
-use kanga_ir::Kind;
+use kanga_ir::topology::Scope;
 
 use super::spec::{
-    Construction, FixedOrder, MeshRole, Need, NeuronLabels, Pattern, Pipelining, SHARDED, Spec,
+    Construction, FixedOrder, MeshRole, Need, NeuronLabels, Pattern, Pipelining, SHARDED_OR_ROOTED,
+    Spec, StageAlgorithms, Tiers,
 };
-use crate::Level::{self, Inter, Intra};
+use crate::outline::Tier;
 
 pub const SPEC: Spec = Spec {
-    collectives: SHARDED,
-    needs: &[
-        Need::SeveralNodes,
-        Need::SeveralRanksPerNode,
-        Need::EqualNodes,
-    ],
+    collectives: SHARDED_OR_ROOTED,
+    needs: &[Need::SeveralNodes, Need::SeveralRanksPerNodeOrPod],
     size_limits: &[],
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
@@ -34,18 +34,17 @@ pub const SPEC: Spec = Spec {
         pattern: Pattern::PerStage,
         metaring: None,
     }),
-    construction: Construction::Stages(stages),
+    construction: Construction::Tiered(Tiers {
+        tier: |shape, _| {
+            if shape.most_per_node > 1 {
+                Tier::Scope(Scope::Node)
+            } else {
+                Tier::Scope(Scope::Pod)
+            }
+        },
+        stage_algorithms: StageAlgorithms::Any,
+        // Beside a network's latency, the step that it would save inside a node is not worth L times
+        // the bytes.
+        may_all_reduce_whole: |shape| shape.is_in_one_pod,
+    }),
 };
-
-fn stages(kind: Kind) -> &'static [(Level, Kind)] {
-    match kind {
-        Kind::AllReduce => &[
-            (Intra, Kind::ReduceScatter),
-            (Inter, Kind::AllReduce),
-            (Intra, Kind::AllGather),
-        ],
-        Kind::ReduceScatter => &[(Intra, Kind::ReduceScatter), (Inter, Kind::ReduceScatter)],
-        Kind::AllGather => &[(Inter, Kind::AllGather), (Intra, Kind::AllGather)],
-        Kind::AllToAll | Kind::AllToAllV | Kind::Broadcast | Kind::Reduce | Kind::Permute => &[],
-    }
-}

@@ -11,8 +11,6 @@
 //! them. A hop carries S/q over all channels, and roles swap from one channel to the next. On a chip
 //! with an odd count, one primary has two secondaries.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 use kanga_ir::{ChunkSet, Kind, Rank, Step, topology::Scope};
 
@@ -152,7 +150,7 @@ impl<'a> Channel<'a> {
             let next = place + 1;
             out.at(0).fold(share, partial_sum(next), inputs(next));
         }
-        self.fill_hops(out, 1..q - 1, |hop, step| {
+        out.fill_rotating(1..q - 1, &self.shares, |hop, step| {
             for (share, place) in self.shares.iter().zip(hop + 2..) {
                 let sources = inputs(place).chain([partial_sum(place - 1)]);
                 step.fold(share, partial_sum(place), sources);
@@ -189,7 +187,9 @@ impl<'a> Channel<'a> {
             }
         };
         let last = first + q - 1;
-        self.fill_hops(out, first + 1..last, |hop, step| pass_on(hop + 1, step));
+        out.fill_rotating(first + 1..last, &self.shares, |hop, step| {
+            pass_on(hop + 1, step)
+        });
         pass_on(q - 1, out.at(last));
     }
 
@@ -199,14 +199,5 @@ impl<'a> Channel<'a> {
 
     fn primary(&self, place: usize) -> usize {
         self.team(place)[0]
-    }
-
-    /// Where teams own unequal numbers of blocks, a link's load differs a little from hop to hop.
-    fn fill_hops(&self, out: &mut Steps, steps: Range<usize>, fill: impl FnMut(usize, &mut Step)) {
-        if self.owners.iter().map(Vec::len).all_equal() {
-            out.fill_alike(steps, fill);
-        } else {
-            out.fill_nearly_alike(steps, fill);
-        }
     }
 }

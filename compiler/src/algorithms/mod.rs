@@ -3,8 +3,11 @@
 //! No algorithm knows a back end, a size or a price. In the heads of these files, a group has p
 //! members, and S is the size of the call.
 
+mod axes;
 mod binomial_tree;
 mod chip_mesh;
+mod circulant;
+mod grouped_mesh;
 mod hier;
 mod hub;
 mod kangaring;
@@ -12,6 +15,7 @@ mod mesh;
 mod pod_mesh;
 mod rdh;
 mod ring;
+mod scatter_gather;
 mod searches;
 mod single_cycle_ring;
 pub mod spec;

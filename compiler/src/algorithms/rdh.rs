@@ -7,7 +7,7 @@
 //!
 //! Each half takes log2 p steps, and each rank sends (p − 1)S/p in it, as in a ring. Inner axes give
 //! the low bits, so the largest exchanges stay on the chip. Ids follow the wiring, so that partners
-//! are neighbours where they can be.
+//! are neighbours where they can be. If p is not a power of two, [`Circulant`] serves instead.
 
 use itertools::Itertools;
 use kanga_ir::{
@@ -16,6 +16,7 @@ use kanga_ir::{
 };
 
 use super::{
+    circulant::Circulant,
     hub::Hub,
     spec::{
         Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, PhaseRole,
@@ -30,11 +31,7 @@ use crate::{
 
 pub const INTRA_SPEC: Spec = Spec {
     collectives: SHARDED,
-    needs: &[
-        Need::OneNode,
-        Need::PowerOfTwoRanks { least: 4 },
-        Need::Routes,
-    ],
+    needs: &[Need::OneNode, Need::Routes],
     size_limits: &[Limit::RdhMin, Limit::RdhMax],
     is_off_by_default: false,
     mesh_role: MeshRole::ReliesOnMesh,
@@ -46,12 +43,7 @@ pub const INTRA_SPEC: Spec = Spec {
 
 pub const INTER_SPEC: Spec = Spec {
     collectives: SHARDED,
-    needs: &[
-        Need::SeveralNodes,
-        Need::OneRankPerNode,
-        Need::PowerOfTwoNodes { least: 8 },
-        Need::SeveralPods,
-    ],
+    needs: &[Need::SeveralNodes, Need::OneRankPerNode, Need::SeveralPods],
     size_limits: &[Limit::RdhMax],
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
@@ -63,7 +55,8 @@ pub const INTER_SPEC: Spec = Spec {
 
 const CONSTRUCTION: Construction = Construction::Composed(Composition {
     fit: |machine, members, options| match options.rdh {
-        Rdh::Halving => Box::new(Halving::new(machine, members)),
+        Rdh::Halving if members.len().is_power_of_two() => Box::new(Halving::new(machine, members)),
+        Rdh::Halving => Box::new(Circulant::new(members)),
         Rdh::Hub => Box::new(Hub::new(machine, members)),
     },
     fewest_sources: |shape, kind, rdh| match rdh {

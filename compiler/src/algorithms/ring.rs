@@ -13,7 +13,7 @@ use kanga_ir::{ChunkSet, Kind, Step};
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Metaring, NeuronLabels, PhaseRole, Pipelining,
-    Spec, sources_from_peers,
+    SHARDED_OR_ROOTED, Spec, sources_from_peers,
 };
 use crate::{
     compose::{Composer, Emit, ScatterGather, Steps, Task, chunks_to_share},
@@ -22,13 +22,7 @@ use crate::{
 };
 
 pub const SPEC: Spec = Spec {
-    collectives: &[
-        Kind::AllReduce,
-        Kind::ReduceScatter,
-        Kind::AllGather,
-        Kind::Broadcast,
-        Kind::Reduce,
-    ],
+    collectives: SHARDED_OR_ROOTED,
     needs: &[],
     size_limits: &[],
     is_off_by_default: false,
@@ -83,7 +77,7 @@ impl Composer for Ring {
 impl ScatterGather for Ring {
     fn scatter(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps) -> usize {
         let steps = task.members.len() - 1;
-        out.fill_alike(0..steps, |hop, step| {
+        out.fill_rotating(0..steps, shares, |hop, step| {
             self.for_each_hop(shares, hop + 1, |chunks, from, to| {
                 fold_hop(task, hop, chunks, from, to, step);
             });
@@ -99,7 +93,7 @@ impl ScatterGather for Ring {
             }
         }
         let steps = first..first + task.members.len() - 1;
-        out.fill_alike(steps, |hop, step| {
+        out.fill_rotating(steps, shares, |hop, step| {
             self.for_each_hop(shares, hop, |chunks, from, to| {
                 copy_hop(task, hop, chunks, from, to, step);
             });

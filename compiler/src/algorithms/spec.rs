@@ -6,10 +6,19 @@ use kanga_ir::{Kind, Rank};
 use serde::Serialize;
 use strum::Display;
 
-use crate::{Level, Limit, Rdh, compose::Composer, machine::Machine, shape::Shape};
+use crate::{
+    Limit, Rdh, compose::Composer, machine::Machine, outline::Tier, reach::Reach, shape::Shape,
+};
 
 /// These are the collectives in which each member owns one share of the data.
 pub const SHARDED: &[Kind] = &[Kind::AllReduce, Kind::ReduceScatter, Kind::AllGather];
+pub const SHARDED_OR_ROOTED: &[Kind] = &[
+    Kind::AllReduce,
+    Kind::ReduceScatter,
+    Kind::AllGather,
+    Kind::Broadcast,
+    Kind::Reduce,
+];
 
 pub struct Spec {
     pub collectives: &'static [Kind],
@@ -31,12 +40,15 @@ impl Spec {
         self.needs.contains(&Need::ReducingSwitch)
     }
 
-    /// Returns the level and the collective of each stage, if the algorithm has fixed stages.
-    pub fn fixed_stages(&self, kind: Kind) -> &'static [(Level, Kind)] {
-        match self.construction {
-            Construction::Stages(stages) => stages(kind),
+    pub fn is_a_mesh(&self) -> bool {
+        self.mesh_role == MeshRole::FormOfMesh
+    }
+
+    pub fn tiers(&self) -> Option<&Tiers> {
+        match &self.construction {
+            Construction::Tiered(tiers) => Some(tiers),
             Construction::Composed(_) | Construction::PlannedStages | Construction::Synthesised => {
-                &[]
+                None
             }
         }
     }
@@ -50,9 +62,9 @@ pub enum Need {
     OnePod,
     SeveralPods,
     OneRankPerNode,
-    SeveralRanksPerNode,
-    /// Every node has members at the same positions.
-    EqualNodes,
+    SeveralRanksPerNodeOrPod,
+    OneNodeOrOneRankOnEach,
+    SeveralAxes,
     /// The group has several whole chips, of two or more ranks each.
     SeveralWholeChips,
     ChipsOnOneSwitch,
@@ -60,12 +72,7 @@ pub enum Need {
     ReducingSwitch,
     /// Every member has a route to every other.
     Routes,
-    PowerOfTwoRanks {
-        least: usize,
-    },
-    PowerOfTwoNodes {
-        least: usize,
-    },
+    AtLeastRanks(usize),
     AtMostRanks(usize),
 }
 
@@ -75,6 +82,8 @@ pub enum MeshRole {
     Unrelated,
     /// It is disabled along with `mesh`.
     ReliesOnMesh,
+    /// It is also on the rung of `mesh`, and the cascade takes it only where a plain mesh is unfit.
+    StandsInForMesh,
     /// It is also on the rung of `mesh`, and has its limits on nodes.
     FormOfMesh,
 }
@@ -106,18 +115,33 @@ pub enum Pipelining {
 pub enum Construction {
     /// A composer writes them.
     Composed(Composition),
-    /// They are those of fixed stages, each of which runs another algorithm on one level.
-    Stages(fn(Kind) -> &'static [(Level, Kind)]),
+    /// They are those of stages inside cells and across them, each of which runs another algorithm.
+    Tiered(Tiers),
     /// A search picks the stages.
     PlannedStages,
     /// A search picks every transfer.
     Synthesised,
 }
 
+pub struct Tiers {
+    /// It says what the cells of a group are.
+    pub tier: fn(&Shape, &Reach) -> Tier,
+    pub stage_algorithms: StageAlgorithms,
+    /// Whether a small all-reduce may exchange whole buffers in every stage, and so skip the all-gather.
+    pub may_all_reduce_whole: fn(&Shape) -> bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum StageAlgorithms {
+    Any,
+    /// Each stage is some mesh, whatever its size.
+    Meshes,
+}
+
 pub struct Composition {
     pub fit: Fit,
     /// No schedule for one group of this shape has fewer sources. It only prunes what could not be
-    /// built, so it must be quick, and need not be close. Collectives with a root are not asked.
+    /// built, so it must be quick, and need not be close.
     pub fewest_sources: fn(&Shape, Kind, Rdh) -> f64,
     /// Selecting by cost tries this number of channels too, besides the composer's own choice.
     pub other_channels: fn(&[Shape]) -> Option<usize>,
@@ -193,8 +217,11 @@ impl NeuronLabels {
 }
 
 /// Counts the sources of a schedule in which every member reads from `peers` others, in each half
-/// of an all-reduce or in the whole of another collective.
+/// of an all-reduce or in the whole of another collective. With a root, each member is one source.
 pub fn sources_from_peers(shape: &Shape, kind: Kind, peers: usize) -> f64 {
+    if kind.has_root() {
+        return shape.ranks as f64;
+    }
     let halves = if kind == Kind::AllReduce { 2.0 } else { 1.0 };
     halves * shape.ranks as f64 * peers as f64
 }

@@ -13,7 +13,8 @@
 use kanga_ir::{ChunkSet, Kind, Step};
 
 use super::spec::{
-    Composition, Construction, FixedOrder, MeshRole, Need, Pipelining, Spec, sources_from_peers,
+    Composition, Construction, FixedOrder, MeshRole, Need, Pipelining, SHARDED_OR_ROOTED, Spec,
+    sources_from_peers,
 };
 use crate::compose::{Composer, Emit, ScatterGather, Steps, Task, chunks_to_share};
 
@@ -21,13 +22,7 @@ use crate::compose::{Composer, Emit, ScatterGather, Steps, Task, chunks_to_share
 const MAX_OWNERS: usize = 32;
 
 pub const SPEC: Spec = Spec {
-    collectives: &[
-        Kind::AllReduce,
-        Kind::ReduceScatter,
-        Kind::AllGather,
-        Kind::Broadcast,
-        Kind::Reduce,
-    ],
+    collectives: SHARDED_OR_ROOTED,
     needs: &[Need::ReducingSwitch, Need::Routes],
     size_limits: &[],
     is_off_by_default: true,

@@ -4,8 +4,8 @@ use serde::Serialize;
 use strum::{Display, EnumString, VariantArray};
 
 use super::{
-    Spec, binomial_tree, chip_mesh, hier, kangaring, mesh, pod_mesh, rdh, ring, searches,
-    single_cycle_ring, switch_reduce, tree,
+    Spec, axes, binomial_tree, chip_mesh, grouped_mesh, hier, kangaring, mesh, pod_mesh, rdh, ring,
+    scatter_gather, searches, single_cycle_ring, switch_reduce, tree,
 };
 
 /// An algorithm's places in the cascade's three orders. A lower number is tried first, and
@@ -60,21 +60,24 @@ algorithms! {
     //                                              Its priority in the cascade, for:
     // Name          Spec                           a collective  a stage inside  a stage across
     Ring,            ring::SPEC,                    90,           40,             60;
-    Hier,            hier::SPEC,                    11,           NEVER,          NEVER;
-    Mesh,            mesh::SPEC,                    34,           24,             14;
-    Kangaring,       kangaring::SPEC,               40,           30,             NEVER;
+    Hier,            hier::SPEC,                    11,           NEVER,          6;
+    Mesh,            mesh::SPEC,                    35,           25,             15;
+    Kangaring,       kangaring::SPEC,               41,           30,             NEVER;
     SingleCycleRing, single_cycle_ring::SPEC,       50,           NEVER,          30;
     IntraRdh,        rdh::INTRA_SPEC,               20,           10,             NEVER;
     SingleStepMesh,  mesh::SINGLE_STEP_SPEC,        31,           21,             11;
-    InterRdh,        rdh::INTER_SPEC,               60,           NEVER,          20;
+    InterRdh,        rdh::INTER_SPEC,               80,           NEVER,          55;
     TwoStepPodMesh,  pod_mesh::SPEC,                30,           20,             10;
     LatencyOptMesh,  chip_mesh::LATENCY_SPEC,       32,           22,             12;
     BwOptMesh,       chip_mesh::BANDWIDTH_SPEC,     33,           23,             13;
-    Tree,            tree::SPEC,                    70,           NEVER,          40;
-    BinomialTree,    binomial_tree::SPEC,           80,           NEVER,          50;
+    Tree,            tree::SPEC,                    60,           NEVER,          40;
+    BinomialTree,    binomial_tree::SPEC,           70,           NEVER,          50;
     SwitchReduce,    switch_reduce::SPEC,           10,           5,              5;
     Planned,         searches::PLANNED_SPEC,        NEVER,        NEVER,          NEVER;
     Synth,           searches::SYNTH_SPEC,          NEVER,        NEVER,          NEVER;
+    GroupedMesh,     grouped_mesh::SPEC,            34,           24,             14;
+    ScatterGather,   scatter_gather::SPEC,          36,           26,             16;
+    Axes,            axes::SPEC,                    40,           29,             20;
 }
 
 impl Algorithm {

@@ -1,9 +1,10 @@
 //! Instructions as composers write them.
 
-use kanga_ir::{Place, Run, Step};
+use kanga_ir::{Buffer, Place, Run, Step};
 use smallvec::SmallVec;
 
-/// An instruction without chunks is left out, and so is one that would copy a place to itself.
+/// An instruction without chunks is left out, and so is one that would copy a place to itself, or
+/// to the `in` of a broadcast's root.
 pub trait Emit {
     fn fold_in_order(&mut self, chunks: &[Run], to: Place, from: impl IntoIterator<Item = Place>);
 
@@ -21,7 +22,7 @@ pub trait Emit {
     }
 
     fn copy(&mut self, chunks: &[Run], to: Place, from: Place) {
-        if to != from {
+        if to != from && to.buffer != Buffer::IN {
             self.fold_in_order(chunks, to, [from]);
         }
     }
@@ -35,7 +36,7 @@ impl Emit for Step {
     }
 
     fn fold_in_switch(&mut self, chunks: &[Run], to: Place, from: impl IntoIterator<Item = Place>) {
-        if !chunks.is_empty() {
+        if !chunks.is_empty() && to.buffer != Buffer::IN {
             self.push(chunks, to, from);
             self.mark_last_in_switch();
         }

@@ -7,7 +7,7 @@
 use std::{collections::BTreeMap, mem, ops::Range};
 
 use itertools::Itertools;
-use kanga_ir::Step;
+use kanga_ir::{ChunkSet, Step};
 
 /// A sketch overlooks small differences between steps only if there are more of them than this.
 const MAX_DISTINGUISHED_STEPS: usize = 256;
@@ -74,9 +74,17 @@ impl Steps {
         }
     }
 
-    /// Does the same as [`Steps::fill_alike`], for steps whose amounts differ a little.
-    pub fn fill_nearly_alike(&mut self, steps: Range<usize>, fill: impl FnMut(usize, &mut Step)) {
-        if steps.len() > MAX_DISTINGUISHED_STEPS {
+    /// Fills steps in which `shares` move round a cycle. The steps are alike if the shares are equal.
+    pub fn fill_rotating(
+        &mut self,
+        steps: Range<usize>,
+        shares: &[ChunkSet],
+        fill: impl FnMut(usize, &mut Step),
+    ) {
+        let chunk_count = |share: &ChunkSet| share.iter().map(|run| run.count()).sum::<u64>();
+        if shares.iter().map(chunk_count).all_equal() {
+            self.fill_alike(steps, fill);
+        } else if steps.len() > MAX_DISTINGUISHED_STEPS {
             self.is_approximate = true;
             self.fill_alike(steps, fill);
         } else {

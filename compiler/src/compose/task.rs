@@ -14,6 +14,9 @@ pub struct Task<'a> {
     /// Partial sums go here.
     pub work: Buffer,
     pub output: Buffer,
+    /// In the later stages of a broadcast, this is its root. It has all the data in `in`, so it is read
+    /// there and gets nothing.
+    pub origin: Option<Rank>,
 }
 
 /// The chunks that a task takes for each of its blocks.
@@ -46,12 +49,13 @@ impl<'a> Task<'a> {
             input: Buffer::IN,
             work,
             output: Buffer::OUT,
+            origin: None,
         }
     }
 
     /// Returns the task of one of the stages that do this task together.
     pub fn stage(&self, kind: Kind, is_first: bool, is_last: bool) -> Task<'a> {
-        let between_stages = if self.kind == Kind::ReduceScatter {
+        let between_stages = if matches!(self.kind, Kind::ReduceScatter | Kind::Reduce) {
             self.work
         } else {
             self.output
@@ -105,15 +109,24 @@ impl<'a> Task<'a> {
     }
 
     pub fn input(&self, member: usize) -> Place {
-        self.members[member].at(self.input)
+        self.place(member, self.input)
     }
 
     pub fn work(&self, member: usize) -> Place {
-        self.members[member].at(self.work)
+        self.place(member, self.work)
     }
 
     pub fn output(&self, member: usize) -> Place {
-        self.members[member].at(self.output)
+        self.place(member, self.output)
+    }
+
+    fn place(&self, member: usize, buffer: Buffer) -> Place {
+        let rank = self.members[member];
+        if self.origin == Some(rank) {
+            rank.at(Buffer::IN)
+        } else {
+            rank.at(buffer)
+        }
     }
 
     /// Returns all inputs in the members' order.

@@ -16,7 +16,7 @@ use crate::{
     gate::Verdicts,
     outline::Split,
     plan::{Choice, PlacedStage, Planner},
-    select::{Query, fastest_of, is_faster},
+    select::{Query, fastest_of, is_faster, verdicts},
 };
 
 pub fn report_band<'a>(
@@ -35,7 +35,12 @@ pub fn report_band<'a>(
     let seconds = choice.seconds(size);
     let time = time_of(choice, size);
 
-    let verdicts = planner.verdicts(policy, size);
+    let query = Query {
+        policy,
+        size,
+        max_sources,
+    };
+    let verdicts = verdicts(planner, query);
     let candidates = candidates(planner, &verdicts, choice, size);
     let largest_group = collective.groups.iter().map(Vec::len).max().unwrap_or(1);
     let (percent_of_bound, bus_bandwidth) = if seconds > 0.0 {
@@ -64,7 +69,7 @@ pub fn report_band<'a>(
         bytes_per_rank: rounded(choice.plan.pipeline.bytes_sent() * bytes),
         bus_bandwidth: bus_bandwidth.map(rounded),
         busiest_link: busiest_link(topology, choice, size),
-        stages: stages(topology, choice, size),
+        stages: stages(choice, size),
         derivation: choice.plan.recipe.derivation.clone(),
         tracks: choice.plan.tracks.len(),
         any_order: None,
@@ -166,22 +171,22 @@ fn busiest_link(topology: &Topology, choice: &Choice, size: Bytes) -> Option<Bus
 }
 
 /// A flat algorithm has none to report. Further tracks are rotations of the first.
-fn stages(topology: &Topology, choice: &Choice, size: Bytes) -> Vec<StageReport> {
+fn stages(choice: &Choice, size: Bytes) -> Vec<StageReport> {
     let tracks = &choice.plan.tracks;
     let mut reports = vec![];
     for PlacedStage { stage, divisor } in &tracks[0] {
         let phase = stage.key.phase;
-        let (level, place) = match phase.split {
+        let level = match phase.split {
             Split::Whole => continue,
-            Split::Level(level) => (Some(level), level.in_words().into()),
-            Split::Digit(digit) => (None, digit.in_words(topology)),
+            Split::Nested(_) => Some(stage.groups.widest().level()),
+            Split::Digit(_) => None,
         };
         let stage_size = Bytes(size.0.div_ceil((divisor * tracks.len()) as u64));
         let group_sizes = stage.groups.shapes_at(stage_size).into_iter();
         reports.push(StageReport {
             collective: phase.kind,
             level,
-            place,
+            place: stage.groups.subgroups.place.clone(),
             algorithm: phase.algorithm,
             pattern: phase.algorithm.spec().neuron.map(|labels| labels.pattern),
             groups: stage.composers.len(),

@@ -8,7 +8,7 @@ use crate::{
     bound::Bound,
     machine::Machine,
     plan::Planner,
-    select::{Query, fastest_of, select},
+    select::{Query, fastest_of, select, verdicts},
 };
 
 pub struct Curve {
@@ -30,8 +30,8 @@ pub fn curves(topology: &Topology, request: &Request, sizes: &[Bytes]) -> Vec<Cu
     };
     let mut curves: Vec<Curve> = Algorithm::VARIANTS.iter().map(empty_curve).collect();
     for (index, &size) in sizes.iter().enumerate() {
-        let verdicts = planner.verdicts(&request.policy, size);
         let query = query_at(request, size);
+        let verdicts = verdicts(&mut planner, query);
         for curve in &mut curves {
             if verdicts.is_legal(curve.algorithm)
                 && let Some(recipe) = fastest_of(&mut planner, &[curve.algorithm], query)

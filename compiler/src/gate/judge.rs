@@ -15,14 +15,21 @@ use crate::{
         Priorities,
         spec::{FixedOrder, MeshRole, Need},
     },
+    reach::Reach,
     shape::Shape,
 };
+
+/// A plain mesh on more ranks than this is too large for the cascade to build.
+const MAX_MESH_RANKS: usize = 256;
 
 pub struct Gate<'a> {
     pub kind: Kind,
     pub op: Op,
     pub order: Order,
     pub policy: &'a Policy,
+    pub reach: &'a Reach,
+    /// If this is false, no size is too large or too small.
+    pub limits_size: bool,
 }
 
 /// One verdict for every algorithm.
@@ -30,25 +37,21 @@ pub struct Gate<'a> {
 pub struct Verdicts(Vec<Verdict>);
 
 impl Gate<'_> {
-    /// An algorithm is legal when it is legal for each group, at that group's size.
+    /// An algorithm is legal when it is legal for each group, at that group's size. The widest of the
+    /// `groups` comes first.
     pub fn verdicts(&self, groups: &[(&Shape, Bytes)]) -> Verdicts {
         let verdict = |&algorithm: &Algorithm| {
-            let mut groups = groups.iter();
-            groups.try_for_each(|&(shape, size)| self.judge(algorithm, shape, size))
+            let (widest, size) = groups[0];
+            self.judge(algorithm, widest, size)?;
+            // Tiers fit any group, and a lone member only copies its input.
+            if algorithm.spec().tiers().is_none() {
+                for &(shape, size) in groups[1..].iter().filter(|(shape, _)| shape.ranks > 1) {
+                    self.judge(algorithm, shape, size)?;
+                }
+            }
+            Ok(())
         };
         Verdicts(Algorithm::VARIANTS.iter().map(verdict).collect())
-    }
-
-    /// Returns the sizes at which the verdict on `algorithm` can change.
-    pub fn size_limits(
-        &self,
-        algorithm: Algorithm,
-        shape: &Shape,
-    ) -> impl Iterator<Item = (Limit, Bytes)> {
-        algorithm.spec().size_limits.iter().map(|&limit| {
-            let value = self.policy.limit(limit).map_or(shape.tree_crossover, Bytes);
-            (limit, value)
-        })
     }
 
     /// The checks go from those that nothing lifts to those that only bind the cascade.
@@ -90,7 +93,20 @@ impl Gate<'_> {
         require(is_in_cascade, Refusal::NotInCascade)?;
         let is_on = !spec.is_off_by_default || self.policy.is_enabled(algorithm, shape.level());
         require(is_on, Refusal::Off(shape.level()))?;
-        for (limit, value) in self.size_limits(algorithm, shape) {
+        match spec.mesh_role {
+            MeshRole::FormOfMesh => self.check_peers_of_mesh(shape)?,
+            MeshRole::StandsInForMesh => self.check_mesh_is_unfit(shape)?,
+            MeshRole::Unrelated | MeshRole::ReliesOnMesh => {}
+        }
+        if self.limits_size {
+            self.check_size(algorithm, size)?;
+        }
+        Ok(())
+    }
+
+    fn check_size(&self, algorithm: Algorithm, size: Bytes) -> Verdict {
+        for &limit in algorithm.spec().size_limits {
+            let value = Bytes(self.policy.limit(limit, self.reach));
             if limit == Limit::RdhMin {
                 require(size > value, Refusal::TooSmall { size, limit, value })?;
             } else {
@@ -123,7 +139,9 @@ impl Gate<'_> {
         check(algorithm)?;
         match algorithm.spec().mesh_role {
             MeshRole::Unrelated => Ok(()),
-            MeshRole::ReliesOnMesh | MeshRole::FormOfMesh => check(Algorithm::Mesh),
+            MeshRole::ReliesOnMesh | MeshRole::StandsInForMesh | MeshRole::FormOfMesh => {
+                check(Algorithm::Mesh)
+            }
         }
     }
 
@@ -135,15 +153,39 @@ impl Gate<'_> {
         let per_node = shape.most_per_node;
         require(per_node == 1, Refusal::TooWide(per_node))?;
         let nodes = shape.nodes;
-        let value = self.policy.limit(Limit::MeshMaxNodes).unwrap_or_default();
+        let value = self.policy.limit(Limit::MeshMaxNodes, self.reach);
         let is_within = nodes as u64 <= value;
         require(is_within, Refusal::TooManyNodes { nodes, value })
+    }
+
+    /// A user who sets a limit of the mesh has said where it should serve.
+    fn check_peers_of_mesh(&self, shape: &Shape) -> Verdict {
+        let limits = [Limit::MeshMax, Limit::MeshMaxNodes];
+        let is_set_by_user = limits.iter().any(|it| self.policy.limits.contains_key(it));
+        let is_within = is_set_by_user || !self.reach.is_too_wide_for_mesh;
+        require(is_within, Refusal::TooManyPeers(shape.ranks - 1))
+    }
+
+    fn check_mesh_is_unfit(&self, shape: &Shape) -> Verdict {
+        if self.reach.has_natural_groups {
+            return Ok(());
+        }
+        // Where there are axes to go by, they make better groups.
+        require(!shape.has_several_axes, Refusal::AxesSuffice)?;
+        let is_fit = self.check_reach_of_mesh(shape).is_ok()
+            && self.check_peers_of_mesh(shape).is_ok()
+            && shape.ranks <= MAX_MESH_RANKS;
+        require(!is_fit, Refusal::MeshSuffices)
     }
 }
 
 impl Verdicts {
     pub fn is_legal(&self, algorithm: Algorithm) -> bool {
         self[algorithm].is_ok()
+    }
+
+    pub fn allow(&mut self, algorithm: Algorithm) {
+        self.0[algorithm as usize] = Ok(());
     }
 
     pub fn refuse(&mut self, algorithm: Algorithm, refusal: Refusal) {

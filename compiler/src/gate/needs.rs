@@ -4,7 +4,6 @@ use super::refusal::{Refusal, Verdict, require};
 use crate::{algorithms::spec::Need, shape::Shape};
 
 pub fn check(need: Need, shape: &Shape) -> Verdict {
-    let fewest = shape.fewest_per_node;
     let most = shape.most_per_node;
     match need {
         Need::OneNode => require(shape.nodes == 1, Refusal::SeveralNodes(shape.nodes)),
@@ -12,11 +11,12 @@ pub fn check(need: Need, shape: &Shape) -> Verdict {
         Need::OnePod => require(shape.is_in_one_pod, Refusal::SeveralPods),
         Need::SeveralPods => require(!shape.is_in_one_pod, Refusal::OnePod),
         Need::OneRankPerNode => require(most == 1, Refusal::SeveralRanksPerNode(most)),
-        Need::SeveralRanksPerNode => require(most > 1, Refusal::OneRankPerNode),
-        Need::EqualNodes => {
-            require(fewest == most, Refusal::UnequalNodes(fewest, most))?;
-            require(shape.has_same_positions, Refusal::UnequalPositions)
+        Need::SeveralRanksPerNodeOrPod => {
+            let has_pods = 1 < shape.pods && shape.pods < shape.nodes;
+            require(most > 1 || has_pods, Refusal::OneRankPerNode)
         }
+        Need::OneNodeOrOneRankOnEach => require(shape.nodes == 1 || most == 1, Refusal::TwoLevels),
+        Need::SeveralAxes => require(shape.has_several_axes, Refusal::OneAxis),
         Need::SeveralWholeChips => {
             require(shape.has_whole_chips, Refusal::PartOfAChip)?;
             require(shape.ranks_per_chip > 1, Refusal::OneRankPerChip)?;
@@ -28,16 +28,13 @@ pub fn check(need: Need, shape: &Shape) -> Verdict {
             Some((from, to)) => Err(Refusal::NoRoute(from, to)),
             None => Ok(()),
         },
-        Need::PowerOfTwoRanks { least } => power_of_two("ranks", shape.ranks, least),
-        Need::PowerOfTwoNodes { least } => power_of_two("nodes", shape.nodes, least),
+        Need::AtLeastRanks(least) => {
+            let ranks = shape.ranks;
+            require(ranks >= least, Refusal::TooFewRanks { ranks, least })
+        }
         Need::AtMostRanks(limit) => {
             let ranks = shape.ranks;
             require(ranks <= limit, Refusal::TooManyRanks { ranks, limit })
         }
     }
-}
-
-fn power_of_two(what: &'static str, count: usize, least: usize) -> Verdict {
-    let holds = count.is_power_of_two() && count >= least;
-    require(holds, Refusal::NotAPowerOfTwo { what, count, least })
 }

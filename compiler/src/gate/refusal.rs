@@ -1,6 +1,7 @@
 //! Why an algorithm is not legal.
 
 use kanga_ir::{Kind, Rank, units::Bytes};
+use kanga_support::figures::grouped;
 use strum::IntoStaticStr;
 
 use crate::{Algorithm, Level, Limit, Target};
@@ -22,10 +23,10 @@ pub enum Refusal {
     OneRankPerNode,
     #[error("it needs one rank on each node, and the group has {0}")]
     SeveralRanksPerNode(usize),
-    #[error("it needs the same ranks on each node, and the nodes have {0} to {1}")]
-    UnequalNodes(usize, usize),
-    #[error("it needs the same positions on each node, and they differ")]
-    UnequalPositions,
+    #[error("it needs one node, or one rank on each, so here it can only be a stage of hier")]
+    TwoLevels,
+    #[error("it needs a group that extends along several axes")]
+    OneAxis,
     #[error("it needs a route between each pair, and {0} has none to {1}")]
     NoRoute(Rank, Rank),
     #[error("it needs chips of two or more ranks")]
@@ -46,12 +47,8 @@ pub enum Refusal {
     Target(Target),
     #[error("a switch sums in an order of its own, and the order is fixed")]
     OrderOfSwitch,
-    #[error("it needs a power of two of at least {least} {what}, and the group has {count}")]
-    NotAPowerOfTwo {
-        what: &'static str,
-        count: usize,
-        least: usize,
-    },
+    #[error("it needs at least {least} ranks, and the group has {ranks}")]
+    TooFewRanks { ranks: usize, least: usize },
     #[error("it needs nodes of different pods, and the group is inside one")]
     OnePod,
     #[error("it needs nodes of one pod")]
@@ -76,6 +73,14 @@ pub enum Refusal {
     TooWide(usize),
     #[error("{nodes} nodes are over mesh_max_nodes ({value})")]
     TooManyNodes { nodes: usize, value: u64 },
+    #[error("a message to each of {0} peers would take longer than a further step")]
+    TooManyPeers(usize),
+    #[error("a plain mesh reaches the whole group")]
+    MeshSuffices,
+    #[error("the group has axes to go by")]
+    AxesSuffice,
+    #[error("its schedule is too large to build, with {} sources or more", grouped(*.0))]
+    TooLargeToBuild(u64),
     #[error("no algorithm is legal for its stage {}", .0.in_words())]
     NoStage(Level),
     #[error("it is used only under select = cost, or by name")]
@@ -102,6 +107,10 @@ impl Refusal {
                 | Refusal::TooLarge { .. }
                 | Refusal::TooSmall { .. }
                 | Refusal::TooManyNodes { .. }
+                | Refusal::TooManyPeers(_)
+                | Refusal::MeshSuffices
+                | Refusal::AxesSuffice
+                | Refusal::TooLargeToBuild(_)
                 | Refusal::NoStage(_)
                 | Refusal::NotInCascade
                 | Refusal::NoPhase

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use itertools::Itertools;
-use kanga_ir::{Kind, Rank, Topology, topology::Scope};
+use kanga_ir::Kind;
 
 use super::Digit;
-use crate::{Algorithm, Level, synth::Attempt};
+use crate::{Algorithm, synth::Attempt};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Recipe {
@@ -30,8 +30,8 @@ pub struct Phase {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Split {
     Whole,
-    /// Into its nodes, or into the rails that join equal positions on them.
-    Level(Level),
+    /// Into the cells or rails of some tiers. The planner has their subgroups under this number.
+    Nested(usize),
     Digit(Digit),
 }
 
@@ -73,7 +73,7 @@ impl fmt::Display for Recipe {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.algorithm)?;
         let phases = &self.tracks[0];
-        if matches!(phases[0].split, Split::Level(_)) {
+        if matches!(phases[0].split, Split::Nested(_)) {
             let algorithms = phases.iter().map(|phase| phase.algorithm);
             write!(f, " ({})", algorithms.format(", "))?;
         }
@@ -81,37 +81,25 @@ impl fmt::Display for Recipe {
     }
 }
 
-impl Split {
-    /// Returns the digit that this split is in one group. A level needs nodes of equal size.
-    pub fn digit(self, topology: &Topology, group: &[Rank]) -> Digit {
-        let per_node = || {
-            let node = |&rank: &Rank| topology.container(Scope::Node, rank);
-            let neighbours = group.iter().filter(|rank| node(rank) == node(&group[0]));
-            neighbours.count()
-        };
-        let (stride, extent) = match self {
-            Split::Digit(digit) => return digit,
-            Split::Whole => (1, group.len()),
-            Split::Level(Level::Intra) => (1, per_node()),
-            Split::Level(Level::Inter) => (per_node(), group.len() / per_node()),
-        };
-        Digit {
-            axis: None,
-            stride,
-            extent,
+impl Phase {
+    /// Returns the digit that it runs over, if it is a phase of `planned`.
+    pub fn digit(&self) -> Option<Digit> {
+        match self.split {
+            Split::Digit(digit) => Some(digit),
+            Split::Whole | Split::Nested(_) => None,
         }
     }
 }
 
-/// Returns the splits over which the data lies scattered while one of the `phases` runs, apart
+/// Returns the digits over which the data lies scattered while one of the `phases` runs, apart
 /// from that phase's own. They are in order from the outside in.
-pub fn scattered_over(phases: &[Phase], index: usize) -> Vec<Split> {
+pub fn scattered_over(phases: &[Phase], index: usize) -> Vec<Digit> {
     if phases[index].kind == Kind::AllGather {
         let later_gathers = phases[index + 1..].iter().rev();
-        later_gathers.map(|phase| phase.split).collect()
+        later_gathers.filter_map(Phase::digit).collect()
     } else {
         let earlier = phases[..index].iter();
         let scatters = earlier.filter(|phase| phase.kind == Kind::ReduceScatter);
-        scatters.map(|phase| phase.split).collect()
+        scatters.filter_map(Phase::digit).collect()
     }
 }

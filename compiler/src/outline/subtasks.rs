@@ -1,4 +1,4 @@
-//! Works out which members and chunks each subgroup of a phase has.
+//! Works out which members and chunks each subgroup has in a phase of `planned`.
 //!
 //! ```text
 //! reduce-scatter over x           on S
@@ -9,38 +9,28 @@
 //! ```
 
 use itertools::Itertools;
-use kanga_ir::{ChunkSet, Kind, Topology};
+use kanga_ir::{ChunkSet, Kind};
 
-use super::{Digit, Phase, Split, scattered_over};
+use super::{Digit, Phase, scattered_over};
 use crate::{
     compose::{Blocks, Task},
     machine::positions_by_rank,
 };
 
 /// Calls `visit` with the task of each subgroup in one of the `phases` that together do `task`.
-pub fn for_each_subtask(
-    topology: &Topology,
-    task: &Task,
-    phases: &[Phase],
-    index: usize,
-    mut visit: impl FnMut(&Task),
-) {
-    let Phase { kind, split, .. } = phases[index];
-    if split == Split::Whole {
-        return visit(task);
-    }
-    let mut splits = scattered_over(phases, index);
+pub fn for_each_subtask(task: &Task, phases: &[Phase], index: usize, mut visit: impl FnMut(&Task)) {
+    let kind = phases[index].kind;
+    let digit = phases[index].digit().expect("it is a phase of `planned`");
+    let mut digits = scattered_over(phases, index);
     if matches!(kind, Kind::ReduceScatter | Kind::AllGather) {
         // Such a phase has a block for each member of the subgroup.
-        splits.push(split);
+        digits.push(digit);
     }
-    let digit_of = |split: Split| split.digit(topology, task.members);
-    let digits = splits.into_iter().map(digit_of).collect_vec();
     let positions = positions_by_rank(task.members);
     let shards = shards(task, &positions, &digits);
 
     let stage = task.stage(kind, index == 0, index + 1 == phases.len());
-    for places in digit_of(split).subgroups(positions.len()) {
+    for places in digit.subgroups(positions.len()) {
         let member = |&place: &usize| task.members[positions[place]];
         let block = |&place: &usize| shards[shard_number(&digits, place)].clone();
         visit(&Task {

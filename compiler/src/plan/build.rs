@@ -24,7 +24,7 @@ impl Choice<'_> {
                 let blocks = self.blocks(slice, track);
                 let own_steps = (0..stages.len())
                     .flat_map(|index| self.build_stage(machine, collective, track, index, blocks));
-                let first = slice * self.plan.pipeline.stagger;
+                let first = slice * self.slicing.stagger;
                 for (index, step) in (first..).zip(own_steps) {
                     progress(step.source_count());
                     match steps.get_mut(index) {
@@ -65,14 +65,18 @@ impl Choice<'_> {
     ) -> Vec<Step> {
         let stage = &self.plan.tracks[track][index].stage;
         let phases = &self.plan.recipe.tracks[track];
-        let mut composers = stage.composers.iter();
         let mut out = Steps::default();
-        for group in &collective.groups {
-            let task = Task::new(collective, group, blocks);
-            for_each_subtask(machine.topology, &task, phases, index, |subtask| {
-                let composer = composers.next().expect("each subgroup has a composer");
-                composer.compose(subtask, &mut out);
-            });
+        if phases[index].digit().is_none() {
+            stage.compose_on_all_data(collective, blocks, &mut out);
+        } else {
+            let mut composers = stage.composers.iter();
+            for group in &collective.groups {
+                let task = Task::new(collective, group, blocks);
+                for_each_subtask(&task, phases, index, |subtask| {
+                    let composer = composers.next().expect("each subgroup has a composer");
+                    composer.compose(subtask, &mut out);
+                });
+            }
         }
         let steps = out.into_steps();
 

@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
-use itertools::Itertools;
 use kanga_ir::{
-    Collective, Kind, Protocol, Rank, Topology,
+    Collective, Kind, Protocol, Topology,
     cost::{CallTime, Cost},
     limits,
     units::Bytes,
@@ -36,6 +35,7 @@ pub struct Plan<'a> {
     /// A block needs this many chunks for each track and each unit of a slice.
     pub(super) chunks_per_unit: ChunkCount,
     most_slices: usize,
+    staggers: Vec<usize>,
 }
 
 impl<'a> Plan<'a> {
@@ -45,7 +45,7 @@ impl<'a> Plan<'a> {
         recipe: Recipe,
         tracks: Vec<Vec<PlacedStage<'a>>>,
     ) -> Plan<'a> {
-        let chunks_per_unit = chunks_per_unit(topology, collective, &recipe.tracks[0], &tracks);
+        let chunks_per_unit = chunks_per_unit(collective, &recipe.tracks[0], &tracks);
         let is_pipelined = match recipe.algorithm.spec().pipelining {
             Pipelining::Never => false,
             Pipelining::WithARoot => collective.kind.has_root(),
@@ -64,9 +64,9 @@ impl<'a> Plan<'a> {
                 .map(|it| (it.stage.profile.clone(), part(it)))
                 .collect()
         };
-        let stagger = stagger(collective.kind, &tracks[0]);
         Plan {
-            pipeline: Pipeline::new(topology, tracks.iter().map(profiles).collect(), stagger),
+            pipeline: Pipeline::new(topology, tracks.iter().map(profiles).collect()),
+            staggers: staggers(collective.kind, &tracks[0]),
             recipe,
             tracks,
             chunks_per_unit,
@@ -80,25 +80,20 @@ impl<'a> Plan<'a> {
 }
 
 fn chunks_per_unit(
-    topology: &Topology,
     collective: &Collective,
     phases: &[Phase],
     tracks: &[Vec<PlacedStage>],
 ) -> ChunkCount {
-    // An all-reduce's one block is scattered into shards, each of which a stage cuts further.
-    let shards = |group: &Vec<Rank>| -> u64 {
-        let scatters = phases.iter().filter(|phase| {
-            collective.kind == Kind::AllReduce && phase.kind == Kind::ReduceScatter
-        });
-        let extents = scatters.map(|phase| phase.split.digit(topology, group).extent as u64);
-        extents.product()
-    };
-    let shard_counts = collective.groups.iter().map(shards).unique().collect_vec();
+    // `planned` scatters an all-reduce's one block into shards, each of which a stage cuts further.
+    let scatters = phases
+        .iter()
+        .filter(|phase| collective.kind == Kind::AllReduce && phase.kind == Kind::ReduceScatter);
+    let digits = scatters.filter_map(Phase::digit);
+    let shards: u64 = digits.map(|digit| digit.extent as u64).product();
     let per_shard = ChunkCount::for_all(tracks.iter().flatten().map(|it| it.stage.chunks));
-    let in_all = ChunkCount::for_all(shard_counts.iter().map(|count| count * per_shard.count));
     ChunkCount {
-        is_even: per_shard.is_even && in_all.is_even,
-        ..in_all
+        count: shards * per_shard.count,
+        ..per_shard
     }
 }
 
@@ -117,6 +112,7 @@ fn most_slices(
         _ => collective.groups.iter().map(Vec::len).max().unwrap_or(1),
     };
     let ranges_of = |PlacedStage { stage, divisor }: &PlacedStage| {
+        let divisor = *divisor * stage.groups.classes[0].divisor as usize;
         let blocks_per_source = blocks / stage.groups.largest_size() / divisor;
         stage.profile.sources * blocks_per_source.max(1) as f64
     };
@@ -132,19 +128,30 @@ fn most_slices(
     (most as usize).max(1)
 }
 
-/// Slices follow each other by the stage that moves the most, which is the one on the whole data.
-fn stagger(kind: Kind, track: &[PlacedStage]) -> usize {
+/// Returns after how many steps a slice may follow the one before it.
+///
+/// One choice is the stage that moves the most, which is the one on the whole data. It needs few
+/// slices. The other is a single step, which also overlaps stages whose steps are unequal.
+fn staggers(kind: Kind, track: &[PlacedStage]) -> Vec<usize> {
     let index = match kind {
         Kind::AllGather => track.len() - 1,
         _ => 0,
     };
     let heaviest = &track[index].stage;
     let phase = heaviest.key.phase;
-    if phase.split == Split::Whole || phase.algorithm.spec().pipelining == Pipelining::ByStep {
-        1
-    } else {
-        heaviest.profile.steps()
+    let steps = heaviest.profile.steps();
+    let is_by_step = phase.algorithm.spec().pipelining == Pipelining::ByStep;
+    match phase.split {
+        _ if steps <= 1 || is_by_step => vec![1],
+        Split::Whole => vec![1],
+        Split::Digit(_) => vec![steps],
+        Split::Nested(_) => vec![steps, 1],
     }
+}
+
+/// Whether it is faster by more than rounding could explain.
+pub fn is_faster(seconds: f64, than: f64) -> bool {
+    seconds < than * (1.0 - 1e-6)
 }
 
 /// All that decides a band's schedule.
@@ -190,10 +197,18 @@ impl<'a> Choice<'a> {
         slices: Option<usize>,
         size: Bytes,
     ) -> Choice<'a> {
-        let priced = |slices| plan.pipeline.cheapest(slices, protocol);
-        let seconds = |slices| priced(slices).0.seconds(size.0 as f64);
-        let slices = slices.unwrap_or_else(|| Slicing::fewest_slices(plan.most_slices, seconds));
-        let (cost, slicing) = priced(slices);
+        let seconds = |(cost, _): (Cost, Slicing)| cost.seconds(size.0 as f64);
+        let with_stagger = |&stagger: &usize| {
+            let priced = |slices| plan.pipeline.cheapest(slices, stagger, protocol);
+            let fewest = || Slicing::fewest_slices(plan.most_slices, |it| seconds(priced(it)));
+            priced(slices.unwrap_or_else(fewest))
+        };
+        let options = plan.staggers.iter().map(with_stagger);
+        let best = options.reduce(|best, next| {
+            let is_worthwhile = Slicing::WORTHWHILE_GAIN * seconds(next) < seconds(best);
+            if is_worthwhile { next } else { best }
+        });
+        let (cost, slicing) = best.expect("a plan has a stagger");
         Choice {
             plan,
             protocol,
@@ -216,7 +231,7 @@ impl<'a> Choice<'a> {
     }
 
     pub fn steps(&self) -> usize {
-        self.plan.pipeline.steps(self.slicing.slices)
+        self.plan.pipeline.steps(self.slicing)
     }
 
     pub fn channels(&self) -> usize {

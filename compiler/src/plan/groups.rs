@@ -1,26 +1,25 @@
-//! The subgroups that run one phase at once.
+//! The subgroups that run one phase at once, with all that the gate needs to know of them.
+
+use std::rc::Rc;
 
 use kanga_ir::{Kind, Rank, units::Bytes};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Algorithm, Level, Rdh,
+    Algorithm, Rdh,
     algorithms::spec::Construction,
-    machine::{Machine, positions_by_rank, ranks_at},
-    outline::Split,
+    machine::Machine,
+    outline::{Subgroup, Subgroups},
+    reach::Reach,
     shape::Shape,
 };
 
 pub struct ConcurrentGroups {
-    pub groups: Vec<Group>,
-    /// Thousands of groups mostly have one or two shapes between them.
+    pub subgroups: Rc<Subgroups>,
+    /// Thousands of groups mostly have one or two shapes between them. The widest comes first.
     pub classes: Vec<Class>,
-}
-
-pub struct Group {
-    pub members: Vec<Rank>,
-    /// The group works on the stage's size divided by this.
-    pub divisor: u64,
+    /// It is that of the widest group.
+    pub reach: Reach,
 }
 
 /// The groups that have one shape and one divisor.
@@ -28,38 +27,36 @@ pub struct Class {
     pub shape: Shape,
     pub divisor: u64,
     count: usize,
+    first_group: usize,
 }
 
 impl ConcurrentGroups {
-    pub fn new(machine: &mut Machine, whole_groups: &[Vec<Rank>], split: Split) -> Self {
-        let mut groups = vec![];
-        for group in whole_groups {
-            groups.extend(subgroups(machine, group, split));
+    /// Where no limit on size will be asked for, any `reach` will do, and giving one saves work.
+    pub fn new(machine: &mut Machine, subgroups: Subgroups, reach: Option<Reach>) -> Self {
+        let groups = &subgroups.groups;
+        let classes = classes(machine, groups);
+        let widest = &classes[0];
+        let reach = reach.unwrap_or_else(|| {
+            let group = &groups[widest.first_group];
+            Reach::new(machine, subgroups.kind, &widest.shape, group, groups)
+        });
+        ConcurrentGroups {
+            subgroups: Rc::new(subgroups),
+            classes,
+            reach,
         }
+    }
 
-        let mut classes: Vec<Class> = vec![];
-        let mut class_indices = FxHashMap::default();
-        for &Group {
-            ref members,
-            divisor,
-        } in &groups
-        {
-            let shape = Shape::new(machine, members);
-            // One pair without a route is reason enough, so it does not matter which pair it is.
-            let unrouted = shape.unrouted.map(|_| (Rank(0), Rank(0)));
-            let key = (Shape { unrouted, ..shape }, divisor);
-            let index = *class_indices.entry(key).or_insert(classes.len());
-            if index == classes.len() {
-                let count = 0;
-                classes.push(Class {
-                    shape,
-                    divisor,
-                    count,
-                });
-            }
-            classes[index].count += 1;
-        }
-        ConcurrentGroups { groups, classes }
+    pub fn groups(&self) -> &[Subgroup] {
+        &self.subgroups.groups
+    }
+
+    pub fn widest(&self) -> &Shape {
+        &self.classes[0].shape
+    }
+
+    pub fn widest_group(&self) -> &Subgroup {
+        &self.groups()[self.classes[0].first_group]
     }
 
     pub fn shapes(&self) -> impl Iterator<Item = &Shape> {
@@ -79,15 +76,17 @@ impl ConcurrentGroups {
     }
 
     pub fn member_count(&self) -> usize {
-        self.groups.iter().map(|group| group.members.len()).sum()
+        let classes = self.classes.iter();
+        classes.map(|class| class.count * class.shape.ranks).sum()
     }
 
     /// No schedule of one slice has fewer sources than this.
     pub fn fewest_sources(&self, algorithm: Algorithm, kind: Kind, rdh: Rdh) -> f64 {
+        if self.subgroups.is_handover() {
+            return 0.0;
+        }
         let of_group = |shape: &Shape| match &algorithm.spec().construction {
-            Construction::Composed(composition) if !kind.has_root() => {
-                (composition.fewest_sources)(shape, kind, rdh)
-            }
+            Construction::Composed(composition) => (composition.fewest_sources)(shape, kind, rdh),
             // Every member gives or gets something.
             _ => shape.ranks as f64,
         };
@@ -96,25 +95,25 @@ impl ConcurrentGroups {
     }
 }
 
-fn subgroups(machine: &Machine, group: &[Rank], split: Split) -> Vec<Group> {
-    if split == Split::Whole {
-        // The members keep their order, which the root and a fixed order of summation refer to.
-        let members = group.to_vec();
-        return vec![Group {
-            members,
-            divisor: 1,
-        }];
+fn classes(machine: &mut Machine, groups: &[Subgroup]) -> Vec<Class> {
+    let mut classes: Vec<Class> = vec![];
+    let mut class_indices = FxHashMap::default();
+    for (first_group, group) in groups.iter().enumerate() {
+        let shape = Shape::new(machine, group);
+        // One pair without a route is reason enough, so it does not matter which pair it is.
+        let unrouted = shape.unrouted.map(|_| (Rank(0), Rank(0)));
+        let key = (Shape { unrouted, ..shape }, group.divisor);
+        let index = *class_indices.entry(key).or_insert(classes.len());
+        if index == classes.len() {
+            classes.push(Class {
+                shape,
+                divisor: group.divisor,
+                count: 0,
+                first_group,
+            });
+        }
+        classes[index].count += 1;
     }
-    let digit = split.digit(machine.topology, group);
-    // Groups may have different numbers of rails, so only here is it known what one rail carries.
-    let divisor = match split {
-        Split::Level(Level::Inter) => digit.stride as u64,
-        _ => 1,
-    };
-    let sorted = ranks_at(group, &positions_by_rank(group));
-    let subgroup = |places: Vec<usize>| Group {
-        members: ranks_at(&sorted, &places),
-        divisor,
-    };
-    digit.subgroups(group.len()).map(subgroup).collect()
+    classes.sort_by_key(|class| std::cmp::Reverse((class.shape.nodes, class.shape.ranks)));
+    classes
 }

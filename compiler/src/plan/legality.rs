@@ -1,115 +1,113 @@
-//! Extends the gate's verdicts to the algorithms that are made of other algorithms.
+//! Asks the gate about the subgroups of a split, and lets the cascade pass over what is too large.
 
 use itertools::Itertools;
-use kanga_ir::units::Bytes;
+use kanga_ir::{Kind, units::Bytes};
 use strum::VariantArray;
 
-use super::Planner;
+use super::{Planner, Query};
 use crate::{
-    Algorithm, Level, Policy,
-    algorithms::spec::Construction,
-    cascade,
+    Algorithm, Level, Limit, cascade,
     gate::{Gate, Refusal, Verdicts},
-    outline::{Phase, Split},
+    outline::Split,
 };
 
+/// The cascade passes over an algorithm that has more sources in one slice than both of these allow.
+/// A ring or a mesh of p ranks has about p², and from a thousand ranks on those take long to prove.
+const CASCADE_SOURCES: f64 = 1e6;
+const CASCADE_SOURCES_PER_MEMBER: f64 = 128.0;
+
 impl Planner<'_, '_> {
-    /// An algorithm with stages is legal only if each of its stages has a legal algorithm.
-    pub fn verdicts(&mut self, policy: &Policy, size: Bytes) -> Verdicts {
-        let mut verdicts = self.gate(Split::Whole, self.collective().kind, policy, size);
-        for &algorithm in Algorithm::VARIANTS {
-            if !verdicts.is_legal(algorithm) {
-                continue;
-            }
-            let refusal = match algorithm.spec().construction {
-                Construction::Stages(_) => self.refuse_stages(algorithm, policy, size),
-                Construction::PlannedStages => self.refuse_planning(policy),
-                Construction::Composed(_) | Construction::Synthesised => None,
-            };
-            if let Some(refusal) = refusal {
-                verdicts.refuse(algorithm, refusal);
-            }
+    /// Returns the gate's verdicts, in which the cascade also finds what is too large to build.
+    pub fn gate(&mut self, split: Split, kind: Kind, query: Query) -> Verdicts {
+        let within_limits = self.ask_gate(split, kind, query, true);
+        if !query.policy.is_by_cascade() {
+            return within_limits;
         }
-        verdicts
+        let mut verdicts = within_limits.clone();
+        let has_passed_over = self.refuse_too_large(&mut verdicts, split, kind, query);
+        let stage = self.stage_level(split);
+        if !has_passed_over || !cascade::choices(stage, &verdicts).is_empty() {
+            return verdicts;
+        }
+
+        // What served the smaller sizes goes on to serve this one. If nothing did, a large schedule is
+        // better than none.
+        let mut at_any_size = self.ask_gate(split, kind, query, false);
+        self.refuse_too_large(&mut at_any_size, split, kind, query);
+        let choices = cascade::choices(stage, &at_any_size).into_iter().rev();
+        match choices.max_by_key(|&it| self.largest_size_of(it, split, query)) {
+            Some(algorithm) => {
+                verdicts.allow(algorithm);
+                verdicts
+            }
+            None => within_limits,
+        }
     }
 
-    /// Returns, for each stage of an algorithm whose own needs are met, the legal phases in the
-    /// cascade's order.
-    pub fn stage_choices(
+    /// Returns the level of a stage, or `None` for the whole collective.
+    pub fn stage_level(&mut self, split: Split) -> Option<Level> {
+        let level = self.stages.groups(split).widest().level();
+        (split != Split::Whole).then_some(level)
+    }
+
+    /// Returns the first size from `least` on after which a verdict can change, on any split that has
+    /// been asked about so far.
+    pub fn next_threshold(&self, least: Bytes) -> Option<Bytes> {
+        let mut thresholds = vec![];
+        for groups in self.stages.splits.all_so_far() {
+            let limits = Limit::VARIANTS.iter().filter(|it| it.is_a_size());
+            let limits = limits.map(|&it| self.policy().limit(it, &groups.reach));
+            let limits = limits.chain([groups.reach.rotation_min.0]);
+            for (limit, class) in limits.cartesian_product(&groups.classes) {
+                thresholds.extend(limit.checked_mul(class.divisor).map(Bytes));
+            }
+        }
+        thresholds.into_iter().filter(|&it| it >= least).min()
+    }
+
+    fn ask_gate(&mut self, split: Split, kind: Kind, query: Query, limits_size: bool) -> Verdicts {
+        let groups = self.stages.groups(split);
+        let gate = Gate {
+            kind,
+            op: self.collective().op,
+            order: self.collective().order,
+            policy: query.policy,
+            reach: &groups.reach,
+            limits_size,
+        };
+        gate.verdicts(&groups.shapes_at(query.size))
+    }
+
+    /// Returns whether it has refused anything.
+    fn refuse_too_large(
         &mut self,
-        algorithm: Algorithm,
-        policy: &Policy,
-        size: Bytes,
-    ) -> Vec<Vec<Phase>> {
-        let policy = policy.naming(None);
-        let mut choices = vec![];
-        for &(level, kind) in algorithm.spec().fixed_stages(self.collective().kind) {
-            let split = Split::Level(level);
-            let verdicts = self.gate(split, kind, &policy, size);
-            let phase = |algorithm| Phase {
-                kind,
-                split,
-                algorithm,
-            };
-            let legal = cascade::stage_choices(level, &verdicts);
-            choices.push(legal.into_iter().map(phase).collect());
-        }
-        choices
-    }
-
-    /// Returns the sizes at which a verdict on the collective, or on one of its stages, can change.
-    pub fn thresholds(&mut self) -> Vec<Bytes> {
-        let policy = self.policy();
-        let collective = self.collective();
-        let verdicts = self.gate(Split::Whole, collective.kind, policy, Bytes(0));
-        let mut splits = vec![Split::Whole];
+        verdicts: &mut Verdicts,
+        split: Split,
+        kind: Kind,
+        query: Query,
+    ) -> bool {
+        let groups = self.stages.groups(split);
+        let affordable = CASCADE_SOURCES_PER_MEMBER * groups.member_count() as f64;
+        let affordable = affordable.max(CASCADE_SOURCES);
+        let most = affordable.min(query.max_sources as f64);
+        let mut has_refused = false;
         for &algorithm in Algorithm::VARIANTS {
             if verdicts.is_legal(algorithm) {
-                let stages = algorithm.spec().fixed_stages(collective.kind);
-                splits.extend(stages.iter().map(|&(level, _)| Split::Level(level)));
-            }
-        }
-
-        let gate = Gate {
-            kind: collective.kind,
-            op: collective.op,
-            order: collective.order,
-            policy,
-        };
-        let mut thresholds = vec![];
-        for split in splits {
-            let groups = self.stages.groups(split);
-            for (class, &algorithm) in groups.classes.iter().cartesian_product(Algorithm::VARIANTS)
-            {
-                for (_, limit) in gate.size_limits(algorithm, &class.shape) {
-                    thresholds.push(Bytes(limit.0.saturating_mul(class.divisor)));
+                let sources = groups.fewest_sources(algorithm, kind, query.policy.rdh);
+                if sources > most {
+                    verdicts.refuse(algorithm, Refusal::TooLargeToBuild(sources as u64));
+                    has_refused = true;
                 }
             }
         }
-        thresholds.into_iter().sorted().dedup().collect()
+        has_refused
     }
 
-    fn refuse_stages(
-        &mut self,
-        algorithm: Algorithm,
-        policy: &Policy,
-        size: Bytes,
-    ) -> Option<Refusal> {
-        let choices = self.stage_choices(algorithm, policy, size);
-        let stage = choices.iter().position(Vec::is_empty)?;
-        let (level, _) = algorithm.spec().fixed_stages(self.collective().kind)[stage];
-        Some(Refusal::NoStage(level))
-    }
-
-    fn refuse_planning(&mut self, policy: &Policy) -> Option<Refusal> {
-        if !self.collective().groups.iter().map(Vec::len).all_equal() {
-            return Some(Refusal::UnequalGroups);
-        }
-        // A ring serves for any phase, so the search is needed only if that is disabled.
-        let lacks_ring = |&level: &Level| policy.is_disabled(Algorithm::Ring, level);
-        if Level::VARIANTS.iter().any(lacks_ring) && self.decompositions().is_empty() {
-            return Some(Refusal::NoPhase);
-        }
-        None
+    fn largest_size_of(&mut self, algorithm: Algorithm, split: Split, query: Query) -> u64 {
+        let reach = self.stages.groups(split).reach;
+        let limits = algorithm.spec().size_limits.iter();
+        let upper_limits = limits.filter(|&&limit| limit != Limit::RdhMin);
+        let values = upper_limits.map(|&limit| query.policy.limit(limit, &reach));
+        values.min().unwrap_or(u64::MAX)
     }
 }

@@ -1,16 +1,20 @@
 //! Fits recipes to one collective on one machine, and prices them without building them.
 //!
-//! Each file uses only those before it: `groups`, `stage`, `stages`, `choice`, `build`, `planner`
-//! and `legality`. What is worked out is kept, since other sizes and recipes mostly need it again.
+//! Each file uses only those before it: `query`, `groups`, `splits`, `stage`, `stages`, `choice`,
+//! `build`, `planner` and `legality`. What is worked out is kept, since other sizes and recipes mostly
+//! need it again.
 
 mod build;
 mod choice;
 mod groups;
 mod legality;
 mod planner;
+mod query;
+mod splits;
 mod stage;
 mod stages;
 
-pub use choice::{Choice, PlacedStage};
+pub use choice::{Choice, PlacedStage, is_faster};
 pub use planner::Planner;
+pub use query::Query;
 pub use stage::StageKey;

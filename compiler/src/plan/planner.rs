@@ -2,19 +2,19 @@
 
 use std::rc::Rc;
 
-use kanga_ir::{Collective, Kind, Topology, units::Bytes};
+use kanga_ir::{Collective, Topology, units::Bytes};
 use rustc_hash::FxHashMap;
 
 use super::{
     choice::{Choice, PlacedStage, Plan},
+    query::Query,
     stage::StageKey,
     stages::Stages,
 };
 use crate::{
     Policy, Request, Select,
-    gate::{Gate, Verdicts},
     machine::Machine,
-    outline::{Phase, Recipe, Split, Variant, scattered_over},
+    outline::{Phase, Recipe, Variant, scattered_over},
     planned::Decompositions,
 };
 
@@ -67,23 +67,6 @@ impl<'m, 'a> Planner<'m, 'a> {
         of_slice * policy.slices.unwrap_or(1) as f64
     }
 
-    /// Asks the gate about the subgroups of one split.
-    pub(super) fn gate(
-        &mut self,
-        split: Split,
-        kind: Kind,
-        policy: &Policy,
-        size: Bytes,
-    ) -> Verdicts {
-        let gate = Gate {
-            kind,
-            op: self.collective().op,
-            order: self.collective().order,
-            policy,
-        };
-        gate.verdicts(&self.stages.groups(split).shapes_at(size))
-    }
-
     /// Returns the ways in which `planned` can split the collective. Its groups must be of one size.
     pub fn decompositions(&mut self) -> Rc<Decompositions> {
         if let Some(known) = &self.decompositions {
@@ -93,7 +76,12 @@ impl<'m, 'a> Planner<'m, 'a> {
         let (topology, collective) = (self.topology(), self.collective());
         let profile_if_legal = |phase: Phase| {
             // Selecting by cost lifts the limits on size, so any size will do.
-            let verdicts = self.gate(phase.split, phase.kind, &policy, Bytes(0));
+            let query = Query {
+                policy: &policy,
+                size: Bytes(0),
+                max_sources: u64::MAX,
+            };
+            let verdicts = self.gate(phase.split, phase.kind, query);
             if !verdicts.is_legal(phase.algorithm) {
                 return None;
             }
@@ -122,17 +110,10 @@ impl<'m, 'a> Planner<'m, 'a> {
     fn place(&mut self, phases: &[Phase], index: usize, variant: &Variant) -> PlacedStage<'a> {
         let is_last = index + 1 == phases.len();
         let key = StageKey::new(phases[index], variant.clone(), index == 0, is_last);
-        let extent = |split: Split| match split {
-            Split::Digit(digit) => digit.extent,
-            // The extent of a level differs between groups, so each subgroup has its own divisor.
-            Split::Level(_) | Split::Whole => 1,
-        };
+        let digits = scattered_over(phases, index);
         PlacedStage {
             stage: self.stages.stage(key),
-            divisor: scattered_over(phases, index)
-                .into_iter()
-                .map(extent)
-                .product(),
+            divisor: digits.iter().map(|digit| digit.extent).product(),
         }
     }
 }

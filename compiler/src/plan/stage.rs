@@ -2,14 +2,15 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
 use kanga_ir::{Collective, Kind, Rank, limits, topology::Router};
 use num_integer::Integer;
 use rustc_hash::FxHashMap;
 
-use super::groups::{ConcurrentGroups, Group};
+use super::groups::ConcurrentGroups;
 use crate::{
     compose::{Blocks, Composer, Steps, Task},
-    outline::{Phase, Split, Variant},
+    outline::{Phase, Variant},
     sketch::{Profile, Setting},
 };
 
@@ -31,13 +32,14 @@ pub struct StageKey {
 
 impl StageKey {
     pub fn new(phase: Phase, variant: Variant, is_first: bool, is_last: bool) -> StageKey {
-        // Being first or last changes a stage only where it has to copy a rank's own block.
-        let is_whole = phase.split == Split::Whole;
+        // Being first or last changes a phase of `planned` only where it has to copy a rank's own block.
+        // The split of any other phase says where it stands.
+        let is_fixed = phase.digit().is_none();
         StageKey {
             phase,
             variant,
-            reads_the_input: is_whole || (is_first && phase.kind == Kind::AllGather),
-            writes_the_output: is_whole || (is_last && phase.kind == Kind::ReduceScatter),
+            reads_the_input: is_fixed || (is_first && phase.kind == Kind::AllGather),
+            writes_the_output: is_fixed || (is_last && phase.kind == Kind::ReduceScatter),
         }
     }
 }
@@ -61,7 +63,8 @@ impl<'a> Stage<'a> {
         composers: Vec<Box<dyn Composer + 'a>>,
         may_need_relays: bool,
     ) -> Stage<'a> {
-        let needs = composers.iter().map(|it| it.chunks(key.phase.kind) as u64);
+        let needs = groups.groups().iter().zip(&composers);
+        let needs = needs.map(|(group, it)| group.pieces * it.chunks(key.phase.kind) as u64);
         let chunks = ChunkCount::for_all(needs);
         let mut stage = Stage {
             key,
@@ -76,7 +79,7 @@ impl<'a> Stage<'a> {
         let setting = Setting {
             relay_groups: may_need_relays.then_some(&collective.groups[..]),
             members: stage.groups.member_count(),
-            chunk_share: &stage.chunk_shares(),
+            chunk_share: &stage.chunk_shares(collective),
         };
         let mut profile = Profile::new(router, steps.into_sketch(), setting);
         profile.is_estimate |= is_approximate;
@@ -113,7 +116,12 @@ impl<'a> Stage<'a> {
             length: self.chunks,
         };
         let mut steps = Steps::sketch(sampling_stride);
-        for (group, composer) in self.groups.groups.iter().zip(&self.composers) {
+        if key.phase.digit().is_none() {
+            self.compose_on_all_data(collective, blocks, &mut steps);
+            return steps;
+        }
+        // A phase of `planned` is sketched alone, so that all plans which have it can share the sketch.
+        for (group, composer) in self.groups.groups().iter().zip(&self.composers) {
             let task = Task::new(collective, &group.members, blocks);
             let task = task.stage(key.phase.kind, key.reads_the_input, key.writes_the_output);
             composer.compose(&task, &mut steps);
@@ -121,17 +129,32 @@ impl<'a> Stage<'a> {
         steps
     }
 
+    /// Composes a phase that is not one of `planned`. Its subgroups find their own parts of `blocks`.
+    pub fn compose_on_all_data(&self, collective: &Collective, blocks: Blocks, out: &mut Steps) {
+        let groups = collective.groups.iter();
+        let wholes = groups.map(|group| Task::new(collective, group, blocks));
+        let mut composers = self.composers.iter();
+        let subgroups = &self.groups.subgroups;
+        subgroups.for_each_task(&wholes.collect_vec(), &mut |task| {
+            let composer = composers.next().expect("each subgroup has a composer");
+            composer.compose(task, out);
+        });
+    }
+
     /// Returns the function that says what part of the stage's size one chunk is at a rank.
-    fn chunk_shares(&self) -> impl Fn(Rank) -> f64 + use<> {
-        let share = |group: &Group| {
-            let blocks = self.key.phase.kind.blocks_per_size(group.members.len());
-            1.0 / (blocks as f64 * (self.chunks * group.divisor) as f64)
+    fn chunk_shares(&self, collective: &Collective) -> impl Fn(Rank) -> f64 + use<> {
+        let share_among = |kind: Kind, members: usize| {
+            1.0 / (kind.blocks_per_size(members) as f64 * self.chunks as f64)
+        };
+        let share = |group: &Vec<Rank>| match self.key.phase.digit() {
+            Some(digit) => share_among(self.key.phase.kind, digit.extent),
+            None => share_among(collective.kind, group.len()),
         };
         // Mostly all groups have the same share, and then no table is needed.
-        let usual = share(&self.groups.groups[0]);
+        let usual = share(&collective.groups[0]);
         let mut unusual = FxHashMap::default();
-        for group in self.groups.groups.iter().filter(|it| share(it) != usual) {
-            unusual.extend(group.members.iter().map(|&rank| (rank, share(group))));
+        for group in collective.groups.iter().filter(|it| share(it) != usual) {
+            unusual.extend(group.iter().map(|&rank| (rank, share(group))));
         }
         move |rank| unusual.get(&rank).copied().unwrap_or(usual)
     }

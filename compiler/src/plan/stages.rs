@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     groups::ConcurrentGroups,
+    splits::{Splits, TieringKey},
     stage::{Stage, StageKey},
 };
 use crate::{
@@ -14,14 +15,14 @@ use crate::{
     algorithms::spec::{Construction, FitOptions},
     compose::{Composer, LoneMember},
     machine::{CanonicalKey, Machine},
-    outline::{Split, Variant},
+    outline::{Part, Split, Subgroup, Variant},
     synth::Synthesiser,
 };
 
 pub struct Stages<'m, 'a> {
     pub machine: &'m mut Machine<'a>,
     pub request: &'a Request,
-    groups: FxHashMap<Split, Rc<ConcurrentGroups>>,
+    pub(super) splits: Splits<'a>,
     synthesisers: FxHashMap<CanonicalKey, Rc<Synthesiser>>,
     stages: FxHashMap<StageKey, Rc<Stage<'a>>>,
 }
@@ -29,18 +30,28 @@ pub struct Stages<'m, 'a> {
 impl<'m, 'a> Stages<'m, 'a> {
     pub fn new(request: &'a Request, machine: &'m mut Machine<'a>) -> Self {
         Stages {
+            splits: Splits::new(machine, &request.collective),
             machine,
             request,
-            groups: FxHashMap::default(),
             synthesisers: FxHashMap::default(),
             stages: FxHashMap::default(),
         }
     }
 
     pub fn groups(&mut self, split: Split) -> Rc<ConcurrentGroups> {
-        let whole_groups = &self.request.collective.groups;
-        let make = || Rc::new(ConcurrentGroups::new(self.machine, whole_groups, split));
-        self.groups.entry(split).or_insert_with(make).clone()
+        self.splits.groups(self.machine, split)
+    }
+
+    pub fn parts(&mut self, key: TieringKey) -> Vec<Part> {
+        self.splits.parts(self.machine, key)
+    }
+
+    pub fn split_of_part(&mut self, key: TieringKey, part: Part) -> Split {
+        self.splits.of_part(self.machine, key, part)
+    }
+
+    pub fn rotated(&mut self, split: Split) -> Split {
+        self.splits.rotated(self.machine, split)
     }
 
     pub fn synthesiser(&mut self, group: &[Rank]) -> Rc<Synthesiser> {
@@ -55,8 +66,13 @@ impl<'m, 'a> Stages<'m, 'a> {
             return known.clone();
         }
         let groups = self.groups(key.phase.split);
-        let composers = groups.groups.iter();
-        let composers = composers.map(|it| self.fit(&key, &it.members)).collect();
+        let composers = match groups.subgroups.handovers() {
+            Some(handovers) => handovers,
+            None => {
+                let fit = |group: &Subgroup| self.fit(&key, &group.members);
+                groups.groups().iter().map(fit).collect()
+            }
+        };
         let whole = self.groups(Split::Whole);
         let may_need_relays = whole.shapes().any(|shape| shape.unrouted.is_some());
         let stage = Rc::new(Stage::new(

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use kanga_ir::{Kind, Topology, topology::Scope};
 
-use crate::outline::{Phase, Split};
+use crate::outline::Phase;
 
 /// Returns one track for each rotation, or `None` if the phases cannot be rotated.
 pub fn rotations(topology: &Topology, phases: &[Phase]) -> Option<Vec<Vec<Phase>>> {
@@ -45,8 +45,5 @@ fn rotated(phases: &[Phase], axes: &[usize], turn: usize) -> Vec<Phase> {
 }
 
 fn axis_of(phase: &Phase) -> Option<usize> {
-    match phase.split {
-        Split::Digit(digit) => digit.axis,
-        Split::Whole | Split::Level(_) => None,
-    }
+    phase.digit()?.axis
 }

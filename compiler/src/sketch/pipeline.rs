@@ -27,13 +27,14 @@ pub struct Pipeline<'a> {
     stages: Vec<PlacedStage>,
     /// There is one for each step of one slice.
     latencies: Vec<ByProtocol<f64>>,
-    /// Each slice starts this many steps after the one before it.
-    pub stagger: usize,
     /// Each has the index of the axis that its links are on.
     link_timelines: OnceCell<Vec<(usize, Timeline)>>,
     sender_timelines: OnceCell<Vec<Timeline>>,
-    by_slice_count: RefCell<FxHashMap<(usize, Protocol), (Cost, Slicing)>>,
+    by_slice_count: RefCell<FxHashMap<PricingKey, (Cost, Slicing)>>,
 }
+
+/// It has the number of slices, their stagger and their protocol.
+type PricingKey = (usize, usize, Protocol);
 
 struct PlacedStage {
     profile: Rc<Profile>,
@@ -52,7 +53,7 @@ type Histories = SmallVec<[Option<History>; 3]>;
 
 impl<'a> Pipeline<'a> {
     /// The `tracks` run at once.
-    pub fn new(topology: &'a Topology, tracks: Vec<Track>, stagger: usize) -> Pipeline<'a> {
+    pub fn new(topology: &'a Topology, tracks: Vec<Track>) -> Pipeline<'a> {
         let mut stages = vec![];
         let mut latencies: Vec<ByProtocol<f64>> = vec![];
         for track in tracks {
@@ -75,15 +76,14 @@ impl<'a> Pipeline<'a> {
             topology,
             stages,
             latencies,
-            stagger,
             link_timelines: OnceCell::new(),
             sender_timelines: OnceCell::new(),
             by_slice_count: RefCell::default(),
         }
     }
 
-    pub fn steps(&self, slices: usize) -> usize {
-        self.latencies.len() + (slices - 1) * self.stagger
+    pub fn steps(&self, slicing: Slicing) -> usize {
+        self.latencies.len() + (slicing.slices - 1) * slicing.stagger
     }
 
     /// Whether the machine and all its routes offer the protocol.
@@ -92,15 +92,20 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Returns the cheaper way to cut the data into this many slices, and its cost.
-    pub fn cheapest(&self, slices: usize, protocol: Protocol) -> (Cost, Slicing) {
+    pub fn cheapest(&self, slices: usize, stagger: usize, protocol: Protocol) -> (Cost, Slicing) {
         let mut known = self.by_slice_count.borrow_mut();
-        *known.entry((slices, protocol)).or_insert_with(|| {
+        *known.entry((slices, stagger, protocol)).or_insert_with(|| {
             let priced = |slicing| (self.cost(slicing, protocol), slicing);
-            let even = priced(Slicing::even(slices));
+            let tapered = Slicing {
+                slices,
+                widest: Slicing::WIDEST,
+                stagger,
+            };
+            let even = priced(tapered.evened());
             if slices <= 2 || self.stages.len() == 1 {
                 return even;
             }
-            let tapered = priced(Slicing::tapered(slices));
+            let tapered = priced(tapered);
             let is_worth_its_chunks = tapered.0.per_byte < 0.999 * even.0.per_byte;
             if is_worth_its_chunks { tapered } else { even }
         })
@@ -132,7 +137,7 @@ impl<'a> Pipeline<'a> {
         if (slicing.slices == 1 && is_one_track) || !self.offers(protocol) {
             return in_a_row;
         }
-        let slices_to_fill = self.steps(1).div_ceil(self.stagger) + 2 * slicing.widest;
+        let slices_to_fill = self.latencies.len().div_ceil(slicing.stagger) + 2 * slicing.widest;
         let overlapped = if slicing.slices > 3 * slices_to_fill {
             self.extrapolated_cost(slicing, protocol, slices_to_fill)
         } else {
@@ -162,7 +167,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn overlaid_cost(&self, slicing: Slicing, protocol: Protocol) -> Cost {
-        let latencies = self.overlaid_latencies(slicing.slices, protocol);
+        let latencies = self.overlaid_latencies(slicing, protocol);
         let mut busiest_link = vec![0.0; latencies.len()];
         for (axis, timeline) in self.link_timelines() {
             let efficiency = self.topology.layers()[*axis].charges.efficiency[protocol];
@@ -173,7 +178,7 @@ impl<'a> Pipeline<'a> {
         // A slice has the same messages however wide it is.
         let mut busiest_sender = vec![0.0; latencies.len()];
         for timeline in self.sender_timelines() {
-            let seconds = self.overlaid(&timeline.seconds, Slicing::even(slicing.slices));
+            let seconds = self.overlaid(&timeline.seconds, slicing.evened());
             raise(&mut busiest_sender[timeline.first_step..], seconds);
         }
         let steps = izip!(latencies, busiest_sender, busiest_link);
@@ -183,13 +188,13 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Returns, for each step, the longest latency among the slices that are under way.
-    fn overlaid_latencies(&self, slices: usize, protocol: Protocol) -> Vec<f64> {
+    fn overlaid_latencies(&self, slicing: Slicing, protocol: Protocol) -> Vec<f64> {
         let latencies = self.latencies.iter().map(|it| it[protocol]);
-        let mut longest = vec![0.0f64; self.steps(slices)];
+        let mut longest = vec![0.0f64; self.steps(slicing)];
         // There are few distinct latencies, so each is overlaid on its own by counting.
         for latency in latencies.clone().unique_by(|it| it.to_bits()) {
             let occurs = latencies.clone().map(|it| f64::from(it == latency));
-            let counts = self.overlaid(&occurs.collect_vec(), Slicing::even(slices));
+            let counts = self.overlaid(&occurs.collect_vec(), slicing.evened());
             for (longest, count) in longest.iter_mut().zip(counts) {
                 if count > 0.0 {
                     *longest = longest.max(latency);
@@ -203,15 +208,15 @@ impl<'a> Pipeline<'a> {
     fn overlaid(&self, values: &[f64], slicing: Slicing) -> Vec<f64> {
         // If slices went on starting for ever, the sums would be these prefix sums.
         let mut endless = values.to_vec();
-        endless.resize(values.len() + (slicing.slices - 1) * self.stagger, 0.0);
-        for step in self.stagger..endless.len() {
-            endless[step] += endless[step - self.stagger];
+        endless.resize(values.len() + (slicing.slices - 1) * slicing.stagger, 0.0);
+        for step in slicing.stagger..endless.len() {
+            endless[step] += endless[step - slicing.stagger];
         }
         // A range of slices is the difference of two endless series.
         let mut sums = vec![0.0; endless.len()];
         for tier in slicing.tiers() {
             for (slice, sign) in [(tier.start, 1.0), (tier.end, -1.0)] {
-                let from_its_start = sums.iter_mut().skip(slice * self.stagger);
+                let from_its_start = sums.iter_mut().skip(slice * slicing.stagger);
                 for (sum, value) in from_its_start.zip(&endless) {
                     *sum += sign * value;
                 }

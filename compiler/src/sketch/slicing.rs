@@ -10,22 +10,19 @@ use std::ops::Range;
 pub struct Slicing {
     pub slices: usize,
     pub widest: usize,
+    /// Each slice starts this many steps after the one before it.
+    pub stagger: usize,
 }
-
-/// A further slice makes the schedule larger, so it must gain more than this factor.
-const WORTHWHILE_GAIN: f64 = 1.02;
 
 impl Slicing {
     /// Steeper ramps gain little, and multiply the chunks.
     pub const WIDEST: usize = 8;
 
-    pub fn even(slices: usize) -> Slicing {
-        Slicing { slices, widest: 1 }
-    }
+    /// A further slice makes the schedule larger, so it must gain more than this factor.
+    pub const WORTHWHILE_GAIN: f64 = 1.02;
 
-    pub fn tapered(slices: usize) -> Slicing {
-        let widest = Slicing::WIDEST;
-        Slicing { slices, widest }
+    pub fn evened(self) -> Slicing {
+        Slicing { widest: 1, ..self }
     }
 
     pub fn units(self) -> usize {
@@ -49,7 +46,7 @@ impl Slicing {
     /// Returns the fewest slices that come near the best time of up to `most`.
     pub fn fewest_slices(most: usize, time: impl Fn(usize) -> f64) -> usize {
         let mut enough = fastest_count(most, &time);
-        let goal = WORTHWHILE_GAIN * time(enough);
+        let goal = Slicing::WORTHWHILE_GAIN * time(enough);
         let mut too_few = 0;
         while enough - too_few > 1 {
             let middle = too_few.midpoint(enough);
@@ -102,7 +99,11 @@ mod tests {
     #[test]
     fn slices_widen_from_both_ends() {
         let spans = |slices, widest| -> Vec<_> {
-            let slicing = Slicing { slices, widest };
+            let slicing = Slicing {
+                slices,
+                widest,
+                stagger: 1,
+            };
             (0..slices).map(|slice| slicing.units_of(slice)).collect()
         };
         assert_eq!(spans(3, 1), [0..1, 1..2, 2..3]);

@@ -1,4 +1,4 @@
-//! Picks what serves one size: the algorithm that the user named, the cascade's, or the cheapest.
+//! Lists the recipes of the algorithms that may serve, and takes the fastest.
 
 use std::cmp::Reverse;
 
@@ -6,33 +6,31 @@ use itertools::Itertools;
 use kanga_ir::{Rank, units::Bytes};
 use strum::VariantArray;
 
+use super::{
+    stages::{Preference, StagePicker},
+    verdicts::verdicts,
+};
 use crate::{
     Algorithm, Policy, Select,
     algorithms::spec::{Composition, Construction},
     cascade,
     failure::Failure,
-    outline::{Phase, Recipe, Split, Variant},
-    plan::{Planner, StageKey},
+    outline::{Recipe, Split, Variant},
+    plan::{Planner, Query, is_faster},
 };
-
-/// What a recipe is wanted for.
-#[derive(Clone, Copy)]
-pub struct Query<'p> {
-    pub policy: &'p Policy,
-    pub size: Bytes,
-    /// Where prices are compared, a recipe with more sources than this is passed over.
-    pub max_sources: u64,
-}
 
 pub fn select(planner: &mut Planner, query: Query) -> Result<Recipe, Failure> {
     let Query { policy, size, .. } = query;
-    let verdicts = planner.verdicts(policy, size);
+    let verdicts = verdicts(planner, query);
     let algorithms = match (policy.algorithm, policy.select) {
         (Some(named), _) => match &verdicts[named] {
             Ok(()) => vec![named],
             Err(refusal) => return Err(Failure::Refused(named, refusal.clone())),
         },
-        (None, Select::Cascade) => cascade::choose(&verdicts).into_iter().collect(),
+        (None, Select::Cascade) => cascade::choices(None, &verdicts)
+            .into_iter()
+            .take(1)
+            .collect(),
         (None, Select::Cost) => {
             // The searches are not in the cascade. They come last, when there is a time to beat.
             let all = cascade::order().chain(Algorithm::VARIANTS.iter().copied());
@@ -75,11 +73,6 @@ pub fn seconds_if_buildable(planner: &mut Planner, recipe: &Recipe, query: Query
     (choice.sources() <= limit).then(|| choice.seconds(query.size))
 }
 
-/// Whether it is faster by more than rounding could explain.
-pub fn is_faster(seconds: f64, than: f64) -> bool {
-    seconds < than * (1.0 - 1e-6)
-}
-
 /// Returns the forms of a legal algorithm that deserve a price. A search may leave out those that
 /// cannot take less than `seconds_to_beat`.
 fn recipes(
@@ -101,15 +94,7 @@ fn recipes(
             let variants = variants.chain(other.map(Variant::Channels));
             variants.map(flat).collect()
         }
-        Construction::Stages(_) => match query.policy.select {
-            Select::Cascade => vec![stages_by_cascade(
-                planner,
-                algorithm,
-                query.policy,
-                query.size,
-            )],
-            Select::Cost => stages_by_cost(planner, algorithm, query),
-        },
+        Construction::Tiered(_) => tiered_recipes(planner, algorithm, query),
         Construction::PlannedStages => {
             let decompositions = planner.decompositions();
             decompositions.recipes(planner.topology(), query.size)
@@ -145,58 +130,27 @@ fn other_channels(
     (composition.other_channels)(&groups.shapes().copied().collect_vec())
 }
 
-fn stages_by_cascade(
-    planner: &mut Planner,
-    algorithm: Algorithm,
-    policy: &Policy,
-    size: Bytes,
-) -> Recipe {
-    let choices = planner.stage_choices(algorithm, policy, size);
-    Recipe::staged(algorithm, choices.iter().map(|phases| phases[0]).collect())
-}
-
-/// Returns the recipe with the cascade's stages, and the one with each stage's cheapest. Slices make
-/// stages overlap, so the second is not always the faster.
-fn stages_by_cost(planner: &mut Planner, algorithm: Algorithm, query: Query) -> Vec<Recipe> {
-    let Query { policy, size, .. } = query;
-    let mut recipes = vec![];
-    let by_cascade = policy.selecting_by(Select::Cascade);
-    if planner.verdicts(&by_cascade, size).is_legal(algorithm) {
-        recipes.push(stages_by_cascade(planner, algorithm, &by_cascade, size));
+/// By cost, there are several to try. Slices make stages overlap, so the cheapest stages do not always
+/// make the cheapest whole. And near a limit, the cascade's stages for another size may be better.
+fn tiered_recipes(planner: &mut Planner, algorithm: Algorithm, query: Query) -> Vec<Recipe> {
+    const OTHER_SIZE_FACTOR: u64 = 4;
+    let size = query.size.0;
+    let mut tries = vec![(Preference::Cascade, size)];
+    if query.policy.select == Select::Cost {
+        tries.extend([
+            (Preference::Cheapest, size),
+            (Preference::InSwitch, size),
+            (Preference::Cascade, size / OTHER_SIZE_FACTOR),
+            (Preference::Cascade, size.saturating_mul(OTHER_SIZE_FACTOR)),
+        ]);
     }
-
-    let stages = planner.stage_choices(algorithm, policy, size);
-    let mut cheapest_phases = vec![];
-    for (index, choices) in stages.iter().enumerate() {
-        let priced = |&phase: &Phase| {
-            let key = StageKey::new(phase, Variant::Usual, index == 0, index + 1 == stages.len());
-            let stage = planner.stages.stage(key);
-            (phase, stage.profile.least_seconds(size.0 as f64))
+    let recipe = |(preference, size)| {
+        let query = Query {
+            size: Bytes(size),
+            ..query
         };
-        let cheapest = choices.iter().map(priced).reduce(|best, next| {
-            if is_faster(next.1, best.1) {
-                next
-            } else {
-                best
-            }
-        });
-        cheapest_phases.push(cheapest.expect("the algorithm is legal").0);
-    }
-    recipes.push(Recipe::staged(algorithm, cheapest_phases.clone()));
-
-    // Alone, a stage in a switch is no faster than another. It gains only where slices overlap it
-    // with the stage that loads the links in the other direction.
-    let in_switch_where_legal = |(choices, cheapest): (&Vec<Phase>, &Phase)| {
-        let mut in_switch = choices
-            .iter()
-            .filter(|it| it.algorithm.spec().uses_a_switch());
-        *in_switch.next().unwrap_or(cheapest)
+        let mut picker = StagePicker::new(planner, query, preference);
+        picker.recipe(algorithm).ok()
     };
-    let phases = stages
-        .iter()
-        .zip(&cheapest_phases)
-        .map(in_switch_where_legal);
-    recipes.push(Recipe::staged(algorithm, phases.collect()));
-    recipes.dedup();
-    recipes
+    tries.into_iter().filter_map(recipe).unique().collect()
 }

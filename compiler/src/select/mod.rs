@@ -1,0 +1,10 @@
+//! Picks what serves one size: the algorithm that the user named, the cascade's, or the cheapest.
+
+mod fastest;
+mod stages;
+mod verdicts;
+
+pub use fastest::{fastest_of, seconds_if_buildable, select};
+pub use verdicts::verdicts;
+
+pub use crate::plan::{Query, is_faster};
