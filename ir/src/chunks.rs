@@ -13,6 +13,8 @@ use crate::Run;
 const CHUNK_ALIGNMENT: u64 = 64;
 /// Shorter chunks are not aligned, since that would make their lengths too unequal.
 const MIN_ALIGNED_CHUNK_LENGTH: u64 = 4096;
+/// A union of so few runs is not searched for any that recur.
+const MAX_RUNS_LEFT_AS_THEY_ARE: usize = 4;
 
 /// Returns the first element of chunk `index`, in a block of `elements` that is cut into `chunks`.
 ///
@@ -60,7 +62,8 @@ impl ChunkSet {
         (0..count).map(|index| self.piece(index, count)).collect()
     }
 
-    /// Unites disjoint sets, and joins neighbouring runs wherever they form one.
+    /// Unites disjoint sets. It joins neighbouring runs wherever they form one, and then runs that
+    /// recur among others, if that makes the set much shorter.
     pub fn union<'a>(sets: impl IntoIterator<Item = &'a ChunkSet>) -> ChunkSet {
         let mut runs: SmallVec<[Run; 4]> = SmallVec::new();
         for set in sets {
@@ -79,8 +82,49 @@ impl ChunkSet {
             }
             joined.push(run);
         }
+        // Each round removes a third of the runs or more, so all of them take near-linear time.
+        while joined.len() > MAX_RUNS_LEFT_AS_THEY_ARE {
+            let shorter = join_recurring(&joined);
+            if 3 * shorter.len() > 2 * joined.len() {
+                break;
+            }
+            joined = shorter;
+        }
         ChunkSet(joined)
     }
+}
+
+/// Joins runs of one shape that recur at even distances, whatever lies between them.
+///
+/// ```text
+/// aa.b..aa.b..aa.b    six runs of one range become two runs of three
+/// a.a...a.a...a.a     three runs of two ranges become two runs of three
+/// ```
+fn join_recurring(runs: &[Run]) -> SmallVec<[Run; 1]> {
+    let shape = |run: &Run| (run.length, run.stride, run.repeats);
+    let mut by_shape = runs.to_vec();
+    by_shape.sort_unstable_by_key(|run| (shape(run), run.start));
+
+    let mut joined: SmallVec<[Run; 1]> = SmallVec::new();
+    for mut alike in by_shape.chunk_by(|a, b| shape(a) == shape(b)) {
+        while let [first, second, ..] = *alike {
+            let distance = second.start - first.start;
+            let is_even = |[a, b]: &&[Run; 2]| b.start - a.start == distance;
+            let count = 1 + alike.array_windows().take_while(is_even).count();
+            if count as u64 > first.repeats {
+                for range in first.ranges() {
+                    let run = Run::strided(range.start, first.length, distance, count as u64);
+                    joined.push(run);
+                }
+            } else {
+                joined.extend_from_slice(&alike[..count]);
+            }
+            alike = &alike[count..];
+        }
+        joined.extend_from_slice(alike);
+    }
+    joined.sort_unstable_by_key(|run| run.start);
+    joined
 }
 
 impl Deref for ChunkSet {
@@ -130,13 +174,32 @@ mod tests {
     }
 
     #[test]
+    fn alternating_ranges_become_one_run_of_each_kind() {
+        let alternating = |ranges: &[(u64, u64)]| {
+            let mut sets = vec![];
+            for period in 0..1000 {
+                for &(start, length) in ranges {
+                    sets.push(ChunkSet::range(56 * period + start, length));
+                }
+            }
+            let expected = ranges.iter();
+            let expected = expected.map(|&(start, length)| Run::strided(start, length, 56, 1000));
+            assert_eq!(*ChunkSet::union(&sets), expected.collect_vec());
+        };
+        alternating(&[(7, 7), (50, 1)]);
+        alternating(&[(7, 1), (50, 1)]);
+        alternating(&[(0, 7), (20, 1), (31, 1)]);
+        alternating(&[(0, 7), (10, 1), (20, 7), (40, 2)]);
+    }
+
+    #[test]
     fn unions_and_pieces_keep_every_chunk_once() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..3000 {
             let set_count = rng.usize(1..5);
             // Chunks are dealt into one pile more than there are sets, so that the union has gaps.
             let mut piles = vec![vec![]; set_count + 1];
-            for chunk in 0..rng.u64(1..40) {
+            for chunk in 0..rng.u64(1..120) {
                 piles[rng.usize(0..=set_count)].push(chunk);
             }
             piles.pop();

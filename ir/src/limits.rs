@@ -24,5 +24,6 @@ pub const CHUNKS_PER_BLOCK: u64 = 1 << 23;
 pub const RANGES_PER_INSTRUCTION: u64 = 1 << 22;
 
 /// A proof reads each source once for each range of its instruction. A schedule may need this many
-/// such reads for each source that it is allowed.
+/// such reads for each source that it is allowed. They are counted after the proof has renumbered
+/// the chunks, which makes one range of most strided sets.
 pub const RANGES_PER_SOURCE: u64 = 8;

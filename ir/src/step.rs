@@ -1,9 +1,11 @@
 //! The one instruction of a schedule, and the steps that hold instructions.
 
-use std::{fmt, ops::Range};
+use std::{fmt, hash::BuildHasher, ops::Range};
 
 use fixedbitset::FixedBitSet;
+use hashbrown::HashTable;
 use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
 use crate::{Place, Run};
 
@@ -63,34 +65,81 @@ impl fmt::Display for Instruction<'_> {
 /// Instructions that all read the buffers as they were before the step.
 ///
 /// A step can have millions of instructions, so their parts lie in three flat arrays, as in a
-/// compressed sparse row matrix.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// compressed sparse row matrix. Instructions on the same chunks mostly share their runs.
+#[derive(Clone, Debug, Default)]
 pub struct Step {
     entries: Vec<Entry>,
     runs: Vec<Run>,
     sources: Vec<Place>,
     /// The indices of the instructions that a switch carries out.
     in_switch: FixedBitSet,
+    /// Finds the sets of several runs, so that each is stored once.
+    long_sets: HashTable<StoredSet>,
 }
 
-/// One instruction. Its runs and sources begin where those of the one before it end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One instruction. Its sources begin where those of the one before it end.
+#[derive(Clone, Copy, Debug)]
 struct Entry {
     to: Place,
-    runs_end: u32,
+    chunks: StoredSet,
     sources_end: u32,
+}
+
+/// Says where a set of chunks lies among the runs of a step.
+#[derive(Clone, Copy, Debug)]
+struct StoredSet {
+    start: u32,
+    end: u32,
+}
+
+impl StoredSet {
+    fn append(chunks: &[Run], runs: &mut Vec<Run>) -> StoredSet {
+        let start = end_of(runs);
+        runs.extend_from_slice(chunks);
+        let end = end_of(runs);
+        StoredSet { start, end }
+    }
+
+    #[inline]
+    fn among(self, runs: &[Run]) -> &[Run] {
+        &runs[self.start as usize..self.end as usize]
+    }
+}
+
+fn end_of<T>(array: &[T]) -> u32 {
+    u32::try_from(array.len()).expect("a step is smaller than 32 GiB")
 }
 
 impl Step {
     pub fn push(&mut self, chunks: &[Run], to: Place, from: impl IntoIterator<Item = Place>) {
-        self.runs.extend_from_slice(chunks);
+        let chunks = self.store(chunks);
         self.sources.extend(from);
-        let end = |length: usize| u32::try_from(length).expect("a step is smaller than 32 GiB");
         self.entries.push(Entry {
             to,
-            runs_end: end(self.runs.len()),
-            sources_end: end(self.sources.len()),
+            chunks,
+            sources_end: end_of(&self.sources),
         });
+    }
+
+    fn store(&mut self, chunks: &[Run]) -> StoredSet {
+        let runs = &mut self.runs;
+        if let Some(previous) = self.entries.last()
+            && previous.chunks.among(runs) == chunks
+        {
+            return previous.chunks;
+        }
+        // The single runs of a ring all differ, so a table of them would only cost time.
+        if chunks.len() == 1 {
+            return StoredSet::append(chunks, runs);
+        }
+        let hash = FxBuildHasher.hash_one(chunks);
+        if let Some(&stored) = self.long_sets.find(hash, |set| set.among(runs) == chunks) {
+            return stored;
+        }
+        let stored = StoredSet::append(chunks, runs);
+        let hash_of = |set: &StoredSet| FxBuildHasher.hash_one(set.among(runs));
+        self.long_sets.insert_unique(hash, stored, hash_of);
+        stored
     }
 
     /// Leaves the instruction that was pushed last to a switch.
@@ -111,15 +160,12 @@ impl Step {
     #[inline]
     pub fn get(&self, index: usize) -> Instruction<'_> {
         let entry = self.entries[index];
-        let mut runs = 0..entry.runs_end as usize;
         let mut sources = 0..entry.sources_end as usize;
         if index > 0 {
-            let previous = self.entries[index - 1];
-            runs.start = previous.runs_end as usize;
-            sources.start = previous.sources_end as usize;
+            sources.start = self.entries[index - 1].sources_end as usize;
         }
         Instruction {
-            chunks: &self.runs[runs],
+            chunks: entry.chunks.among(&self.runs),
             to: entry.to,
             from: &self.sources[sources],
             in_switch: self.in_switch.contains(index),
@@ -146,6 +192,14 @@ impl Step {
         self.sources.len()
     }
 }
+
+impl PartialEq for Step {
+    fn eq(&self, other: &Step) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for Step {}
 
 impl<'a> Extend<Instruction<'a>> for Step {
     fn extend<I: IntoIterator<Item = Instruction<'a>>>(&mut self, instructions: I) {

@@ -86,21 +86,50 @@ impl Members {
     }
 }
 
-/// A bound on the work of a proof, counted in the intervals of chunks that it visits.
+/// Two bounds on the work of a proof, which the size of a file does not bound.
 ///
-/// The size of a file does not bound that work: one short instruction can copy a buffer that
-/// earlier ones have cut into millions of intervals.
+/// One short run can name very many ranges, and each is read once for each source. Those reads are
+/// counted before a band is run. One short instruction can also copy a buffer that earlier ones
+/// have cut into millions of intervals. Those are counted as they are visited.
+#[derive(Clone, Copy)]
 pub struct Budget {
+    reads: u64,
+    max_reads: u64,
     spent: u64,
     limit: u64,
 }
 
 impl Budget {
     fn for_sources(max_sources: u64) -> Budget {
+        let max_reads = max_sources.saturating_mul(limits::RANGES_PER_SOURCE);
         Budget {
+            reads: 0,
+            max_reads,
             spent: 0,
-            limit: max_sources.saturating_mul(2 * limits::RANGES_PER_SOURCE),
+            limit: max_reads.saturating_mul(2),
         }
+    }
+
+    pub fn reads_left(&self) -> u64 {
+        self.max_reads.saturating_sub(self.reads)
+    }
+
+    /// The search for a numbering may fail, so it gets only a part of what is left. A band that is
+    /// too large is then still refused quickly.
+    pub fn work_to_renumber(&self) -> u64 {
+        self.reads_left() / limits::RANGES_PER_SOURCE
+    }
+
+    pub fn reserve_reads(&mut self, reads: u64) -> Result<(), Problem> {
+        self.reads = self.reads.saturating_add(reads);
+        if self.reads <= self.max_reads {
+            return Ok(());
+        }
+        Err(Problem::TooLarge {
+            what: "ranges of chunks",
+            count: self.reads,
+            limit: self.max_reads,
+        })
     }
 
     #[inline]

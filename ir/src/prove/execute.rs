@@ -8,6 +8,7 @@ use super::{
     context::Context,
     fault::{Fault, InstructionId},
     group::Group,
+    numbering::Numbering,
     state::State,
     trees::{DoubledLeaf, Origin, Summer, Value},
     validate,
@@ -22,12 +23,14 @@ pub fn execute(
     context: &mut Context,
     collective: &Collective,
     band: &Band,
+    numbering: &Numbering,
     after_step: &mut dyn FnMut(&Step),
 ) -> Result<State, Fault> {
     let mut executor = Executor {
         context,
         collective,
         band,
+        numbering,
         state: State::new(collective),
         writes: PendingWrites::default(),
         operands: vec![],
@@ -54,6 +57,8 @@ struct Executor<'a, 'topology> {
     context: &'a mut Context<'topology>,
     collective: &'a Collective,
     band: &'a Band,
+    /// The state and all intervals count their chunks in these numbers.
+    numbering: &'a Numbering<'a>,
     /// The buffers here stay as they were before the current step until that step ends.
     state: State,
     writes: PendingWrites,
@@ -83,7 +88,7 @@ impl Executor<'_, '_> {
         };
         let source_count = instruction.from.len();
         self.operands.resize(source_count, Value::UNWRITTEN);
-        for mut remaining in instruction.chunk_ranges() {
+        for mut remaining in self.numbering.instruction(instruction).chunk_ranges() {
             self.operand_ends.clear();
             self.operand_ends.resize(source_count, remaining.start);
             while !remaining.is_empty() {
@@ -113,7 +118,8 @@ impl Executor<'_, '_> {
                 self.operand_ends[index] = interval.end;
             }
             if self.operands[index] == Value::UNWRITTEN {
-                return Err(blame::unwritten_read(group, id, source, chunks.start));
+                let chunk = self.numbering.original(chunks.start);
+                return Err(blame::unwritten_read(group, id, source, chunk));
             }
             end = end.min(self.operand_ends[index]);
         }
@@ -128,7 +134,7 @@ impl Executor<'_, '_> {
     fn read(&mut self, group: &Group, source: Place, chunks: Range<u64>) -> Interval {
         if source.buffer == Buffer::IN {
             let position = self.context.members.get(source.rank).position();
-            return read_input(group, position, chunks);
+            return read_input(group, self.numbering, position, chunks);
         }
         let buffer = self.state.buffer(source);
         let interval = buffer.first_interval(chunks);
@@ -157,7 +163,10 @@ impl Executor<'_, '_> {
         if let Err(doubled) = self.state.trees.check_leaves_distinct(value) {
             return Err(self.blame_doubled_leaf(doubled));
         }
-        Ok(self.state.record_complete(group, chunks, value))
+        let chunk_count = self.numbering.chunk_count(group);
+        Ok(self
+            .state
+            .record_complete(group, chunks, value, chunk_count))
     }
 
     fn fold_operands(
@@ -172,6 +181,7 @@ impl Executor<'_, '_> {
         // A result holds every contribution, so whatever is added to it is counted twice.
         if self.operands.contains(&Value::RESULT) {
             let trees = &self.state.trees;
+            let origin = self.as_written(origin);
             return Err(blame::added_to_result(group, trees, origin, &self.operands));
         }
         Ok(self.state.trees.fold(&self.operands, summer, origin))
@@ -184,11 +194,13 @@ impl Executor<'_, '_> {
             let place = writes.place();
             let group_index = self.context.members.get(place.rank).group();
             let group = Group::new(self.collective, self.band, group_index);
-            if let Err(overlap) = writes.sort_into(&mut intervals) {
+            if let Err(mut overlap) = writes.sort_into(&mut intervals) {
+                let chunk = self.numbering.original(overlap.interval.start);
+                overlap.interval = Interval::new(chunk..chunk + 1, overlap.interval.value);
                 let trees = &self.state.trees;
                 return Err(blame::written_twice(&group, trees, step, place, overlap));
             }
-            let chunk_count = group.chunk_count();
+            let chunk_count = self.numbering.chunk_count(&group);
             let buffer = self.state.buffers.entry(place).or_default();
             for interval in writes::merged(&intervals) {
                 let cost = buffer.scan_cost(interval.length());
@@ -205,13 +217,26 @@ impl Executor<'_, '_> {
         let destination = doubled.origin.instruction.look_up(self.band).to;
         let group_index = self.context.members.get(destination.rank).group();
         let group = Group::new(self.collective, self.band, group_index);
-        blame::counted_twice(&group, doubled.origin, group.members[doubled.position])
+        let origin = self.as_written(doubled.origin);
+        blame::counted_twice(&group, origin, group.members[doubled.position])
+    }
+
+    /// Gives the chunk of an origin the number that it has in the schedule.
+    fn as_written(&self, origin: Origin) -> Origin {
+        let chunk = self.numbering.original(origin.chunk);
+        Origin { chunk, ..origin }
     }
 }
 
 /// Returns the first interval of `chunks` in the input of the member at `position`.
-fn read_input(group: &Group, position: usize, chunks: Range<u64>) -> Interval {
-    let Some(end) = group.input_chunks(position).range_end(chunks.start) else {
+fn read_input(
+    group: &Group,
+    numbering: &Numbering,
+    position: usize,
+    chunks: Range<u64>,
+) -> Interval {
+    let input = group.input_chunks(position);
+    let Some(end) = numbering.buffer_range_end(&input, chunks.start) else {
         return Interval::new(chunks, Value::UNWRITTEN);
     };
     // If the collective only copies, one input alone has this chunk, so it is already the result.

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{context::Context, execute::execute, state::State, trees::Value};
+use super::{context::Context, execute::execute, numbering::Numbering, state::State, trees::Value};
 use crate::{Band, Buffer, Collective, Rank};
 
 /// The trees of one band, by number.
@@ -24,7 +24,8 @@ impl Folds {
         let mut context = Context::new(ranks, None, u64::MAX);
         let members = &mut context.members;
         members.add(collective).expect("its groups were proved");
-        let state = execute(&mut context, collective, band, &mut |_| {});
+        let numbering = Numbering::as_written(band);
+        let state = execute(&mut context, collective, band, &numbering, &mut |_| {});
         Folds(state.expect("the band was proved"))
     }
 

@@ -19,9 +19,11 @@
 //! every contribution once. Nothing is sampled, and no hash ever stands in for a comparison.
 //!
 //! `validate` checks what needs no execution, `execute` runs a band, and `outputs` judges the state
-//! that it leaves. `blame` and `trace` only describe a fault that has already been found.
+//! that it leaves. `numbering` spares both from visiting thousands of strided ranges. `blame` and
+//! `trace` only describe a fault that has already been found.
 //! `docs/design/prover.md` has the full argument.
 
+mod band;
 mod blame;
 mod chunk_map;
 mod context;
@@ -30,9 +32,12 @@ mod fault;
 mod folds;
 mod group;
 mod hardware;
+mod numbering;
 mod outputs;
 mod routes;
 mod state;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod trees;
 mod validate;
@@ -40,6 +45,7 @@ mod writes;
 
 use std::ops::Deref;
 
+use band::BandProof;
 use context::Context;
 pub use fault::{Disagreement, Fault, LastMove, Problem};
 pub use folds::Folds;
@@ -98,8 +104,12 @@ fn prove_with(
         validate::check_collective(&schedule, collective)?;
         context.members.add(collective)?;
         for band in &collective.bands {
-            let state = execute::execute(&mut context, collective, band, &mut after_step)?;
-            let found = outputs::check(collective, band, &state, agreement)?;
+            let proof = BandProof {
+                collective,
+                band,
+                agreement,
+            };
+            let found = proof.run(&mut context, &mut after_step)?;
             hardware::check(schedule.topology.as_ref(), collective, band)?;
             disagreement = disagreement.or(found);
         }

@@ -5,6 +5,7 @@ use super::{
     chunk_map::Interval,
     fault::{Disagreement, Fault, Problem},
     group::Group,
+    numbering::Numbering,
     state::State,
     trees::Value,
 };
@@ -22,10 +23,12 @@ pub enum Agreement {
 pub fn check(
     collective: &Collective,
     band: &Band,
+    numbering: &Numbering,
     state: &State,
     agreement: Agreement,
 ) -> Result<Option<Disagreement>, Fault> {
     let mut checker = OutputChecker {
+        numbering,
         state,
         must_agree: agreement == Agreement::Required || collective.order == Order::Fixed,
         first_disagreement: None,
@@ -40,6 +43,7 @@ pub fn check(
 }
 
 struct OutputChecker<'a> {
+    numbering: &'a Numbering<'a>,
     state: &'a State,
     must_agree: bool,
     first_disagreement: Option<Disagreement>,
@@ -52,10 +56,12 @@ impl OutputChecker<'_> {
         // Only an all-reduce puts one sum in several outputs. Whatever holds for the first member's
         // holds for every output that equals it.
         let must_match_first = group.collective.kind == Kind::AllReduce && position > 0;
-        for required in group.output_chunks(position).ranges() {
+        let output_chunks = group.output_chunks(position);
+        for required in self.numbering.buffer_ranges(&output_chunks) {
             for held in output.intervals(required) {
                 if !self.is_complete(group, held.value) {
-                    return Err(blame::missing_contribution(group, place, held.start));
+                    let chunk = self.numbering.original(held.start);
+                    return Err(blame::missing_contribution(group, place, chunk));
                 }
                 if must_match_first {
                     self.check_agreement(group, place, held)?;
@@ -89,14 +95,15 @@ impl OutputChecker<'_> {
         let Some(differing) = expected.find(|expected| expected.value != held.value) else {
             return Ok(());
         };
+        let chunk = self.numbering.original(differing.start);
         let disagreement = Disagreement {
             rank: place.rank,
             other: first_member,
-            chunk: differing.start,
+            chunk,
         };
         if self.must_agree {
             let problem = Problem::Disagree(disagreement);
-            return Err(blame::wrong_output(group, place, differing.start, problem));
+            return Err(blame::wrong_output(group, place, chunk, problem));
         }
         self.first_disagreement.get_or_insert(disagreement);
         Ok(())
@@ -113,7 +120,7 @@ impl OutputChecker<'_> {
                 tree => tree,
             };
             if !self.state.trees.is_one_fold_in_order(tree, group.size()) {
-                let chunk = result.start;
+                let chunk = self.numbering.original(result.start);
                 let problem = Problem::OutOfOrder { place, chunk };
                 return Err(blame::wrong_output(group, place, chunk, problem));
             }

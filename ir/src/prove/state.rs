@@ -50,11 +50,17 @@ impl State {
     /// ring every chunk has another tree, so without this the finished chunks could never merge
     /// into one interval. A later tree that differs from the result is stored as itself.
     #[inline]
-    pub fn record_complete(&mut self, group: &Group, chunks: Range<u64>, tree: Value) -> Interval {
+    pub fn record_complete(
+        &mut self,
+        group: &Group,
+        chunks: Range<u64>,
+        tree: Value,
+        chunk_count: u64,
+    ) -> Interval {
         let results = &mut self.results[group.index];
         let mut interval = results.first_interval(chunks);
         if interval.value == Value::UNWRITTEN {
-            results.set(interval.chunks(), tree, group.chunk_count());
+            results.set(interval.chunks(), tree, chunk_count);
             interval.value = Value::RESULT;
         } else if interval.value == tree {
             interval.value = Value::RESULT;

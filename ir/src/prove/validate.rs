@@ -10,7 +10,7 @@ use super::{
     fault::{Fault, Problem},
     group::Group,
 };
-use crate::{Band, Buffer, Collective, Instruction, Kind, Schedule, Step, limits};
+use crate::{Band, Buffer, Collective, Instruction, Kind, Run, Schedule, limits};
 
 /// Returns from the function with a [`Problem::Invalid`] that has this message.
 macro_rules! refuse {
@@ -55,27 +55,15 @@ fn check_names(collectives: &[Collective]) -> Result<(), Problem> {
 pub fn check_size(schedule: &Schedule, max_sources: u64) -> Result<u64, Fault> {
     let collectives = schedule.collectives.iter();
     let bands = collectives.flat_map(|collective| &collective.bands);
-    let source_count = bands.clone().map(Band::source_count).sum();
-    check_limit("sources", source_count, max_sources)?;
-
-    // Execution reads every source once for each range, and one short run can name very many
-    // ranges.
-    let mut range_count = 0u64;
-    for instruction in bands.flat_map(|band| &band.steps).flat_map(Step::iter) {
-        let sources = instruction.from.len() as u64;
-        let reads = instruction.range_count().saturating_mul(sources);
-        range_count = range_count.saturating_add(reads);
+    let count = bands.map(Band::source_count).sum();
+    if count > max_sources {
+        return Err(Fault::of_file(Problem::TooLarge {
+            what: "sources",
+            count,
+            limit: max_sources,
+        }));
     }
-    let max_ranges = max_sources.saturating_mul(limits::RANGES_PER_SOURCE);
-    check_limit("ranges of chunks", range_count, max_ranges)?;
-    Ok(source_count)
-}
-
-fn check_limit(what: &'static str, count: u64, limit: u64) -> Result<(), Fault> {
-    if count > limit {
-        return Err(Fault::of_file(Problem::TooLarge { what, count, limit }));
-    }
-    Ok(())
+    Ok(count)
 }
 
 /// Checks all of a collective but its instructions. Its pairs must be sorted by receiver.
@@ -237,6 +225,10 @@ fn check_fits_output(
     instruction: Instruction,
 ) -> Result<(), Problem> {
     let output_chunks = group.output_chunks(position);
+    let fits_one_range = |run: &Run| output_chunks.range_end(run.start) >= run.end();
+    if instruction.chunks.iter().all(fits_one_range) {
+        return Ok(());
+    }
     for chunks in instruction.chunk_ranges() {
         let first_outside = output_chunks
             .range_end(chunks.start)

@@ -1,0 +1,181 @@
+//! Gives the chunks of a band other numbers, under which its sets of chunks have fewer ranges.
+//!
+//! In an all-gather over many nodes, one instruction names the blocks of a whole rail, which are
+//! thousands of separate ranges. Chunks never mix, so the proof may number them as it likes:
+//!
+//! ```text
+//! as written    a0 b0 c0 a1 b1 c1 a2 b2 c2    The rail a is three ranges.
+//! renumbered    a0 a1 a2 b0 b1 b2 c0 c1 c2    It is one.
+//! ```
+//!
+//! `sets` finds the distinct sets, `spans` cuts the chunks at their borders, and `refinement`
+//! suggests an order for the spans. No verdict rests on that suggestion, because `permutation`
+//! checks that it is a bijection.
+
+mod permutation;
+mod refinement;
+mod sets;
+mod spans;
+
+use std::{ops::Range, slice};
+
+use permutation::Permutation;
+use rustc_hash::FxHashMap;
+use sets::DistinctSets;
+use spans::Spans;
+
+use super::group::Group;
+use crate::{Band, Collective, Instruction, Run};
+
+/// A band is renumbered only if its proof would read at least this many ranges as it is written.
+const MIN_READS: u64 = 1 << 16;
+/// Finding the numbers, and the proof under them, must each be this many times less work than the
+/// proof as written.
+const MIN_SAVING: u64 = 3;
+
+/// The numbers that a proof uses for the chunks of one band.
+pub struct Numbering<'a> {
+    /// It is `None` if the chunks keep the numbers that they have in the schedule.
+    renumbering: Option<Renumbering<'a>>,
+    reads: u64,
+}
+
+struct Renumbering<'a> {
+    /// How many spans the distinct sets cover, which measures the work of renumbering.
+    work: u64,
+    permutation: Permutation,
+    /// The image of each instruction's set. An image is a list of plain ranges in rising order.
+    of_instructions: FxHashMap<&'a [Run], Vec<Run>>,
+    /// The image of each input and output.
+    of_buffers: FxHashMap<Run, Vec<Run>>,
+}
+
+impl<'a> Numbering<'a> {
+    /// Renumbers the chunks if that saves work, and takes at most about `max_work` steps to find
+    /// out. The collective must have been validated, but its instructions need not be.
+    pub fn choose(collective: &Collective, band: &'a Band, max_work: u64) -> Numbering<'a> {
+        let as_written = Numbering::as_written(band);
+        let most_reads = as_written.reads / MIN_SAVING;
+        if as_written.reads < MIN_READS || band.source_count() > most_reads {
+            return as_written;
+        }
+        match Numbering::renumbered(collective, band, max_work.min(most_reads)) {
+            Some(renumbered) if renumbered.reads <= most_reads => renumbered,
+            _ => as_written,
+        }
+    }
+
+    pub fn as_written(band: &Band) -> Numbering<'a> {
+        let mut reads = 0u64;
+        for instruction in band.steps.iter().flat_map(|step| step.iter()) {
+            let sources = instruction.from.len() as u64;
+            reads = reads.saturating_add(instruction.range_count().saturating_mul(sources));
+        }
+        Numbering {
+            renumbering: None,
+            reads,
+        }
+    }
+
+    /// Returns `None` if that takes more than `max_work`, or if the band names chunks that no
+    /// numbering can have.
+    pub fn renumbered(
+        collective: &Collective,
+        band: &'a Band,
+        max_work: u64,
+    ) -> Option<Numbering<'a>> {
+        let sets = DistinctSets::find(collective, band, max_work)?;
+        let spans = Spans::cut(sets.runs(), max_work)?;
+        let work = spans.covered();
+        let order = refinement::order(&spans, &sets.largest_first());
+        let permutation = Permutation::new(spans, order);
+
+        let mut reads = 0u64;
+        let mut of_instructions = FxHashMap::default();
+        for (&set, &sources) in &sets.of_instructions {
+            let image = permutation.image(set);
+            reads = reads.saturating_add(sources.saturating_mul(image.len() as u64));
+            of_instructions.insert(set, image);
+        }
+        let mut of_buffers = FxHashMap::default();
+        for run in &sets.of_buffers {
+            of_buffers.insert(*run, permutation.image(slice::from_ref(run)));
+        }
+        let renumbering = Some(Renumbering {
+            work,
+            permutation,
+            of_instructions,
+            of_buffers,
+        });
+        Some(Numbering { renumbering, reads })
+    }
+
+    pub fn is_as_written(&self) -> bool {
+        self.renumbering.is_none()
+    }
+
+    /// Returns how many ranges a proof has to read, which is each range once for each source.
+    pub fn reads(&self) -> u64 {
+        self.reads
+    }
+
+    /// Returns those reads together with the work that it took to find these numbers.
+    pub fn work(&self) -> u64 {
+        match &self.renumbering {
+            Some(renumbering) => self.reads.saturating_add(renumbering.work),
+            None => self.reads,
+        }
+    }
+
+    /// Returns an instruction of the band with its chunks in these numbers.
+    #[inline]
+    pub fn instruction<'b>(&'b self, instruction: Instruction<'b>) -> Instruction<'b> {
+        let chunks = match &self.renumbering {
+            Some(renumbering) => &renumbering.of_instructions[instruction.chunks],
+            None => instruction.chunks,
+        };
+        Instruction {
+            chunks,
+            ..instruction
+        }
+    }
+
+    /// Lists the ranges that a member's whole input or output has in these numbers.
+    pub fn buffer_ranges<'b>(&'b self, buffer: &'b Run) -> impl Iterator<Item = Range<u64>> {
+        self.buffer(buffer).iter().flat_map(|run| run.ranges())
+    }
+
+    /// Returns the end of the one among [`Numbering::buffer_ranges`] that holds `chunk`.
+    #[inline]
+    pub fn buffer_range_end(&self, buffer: &Run, chunk: u64) -> Option<u64> {
+        let runs = self.buffer(buffer);
+        let started = runs.partition_point(|run| run.start <= chunk);
+        runs[..started].last()?.range_end(chunk)
+    }
+
+    #[inline]
+    fn buffer<'b>(&'b self, buffer: &'b Run) -> &'b [Run] {
+        match &self.renumbering {
+            Some(renumbering) => &renumbering.of_buffers[buffer],
+            None => slice::from_ref(buffer),
+        }
+    }
+
+    /// Returns a number above that of every chunk of the group. Groups of different sizes share one
+    /// numbering, so the chunks of a small one may lie anywhere among those of the largest.
+    #[inline]
+    pub fn chunk_count(&self, group: &Group) -> u64 {
+        match &self.renumbering {
+            Some(renumbering) => renumbering.permutation.chunk_count(),
+            None => group.chunk_count(),
+        }
+    }
+
+    /// Returns the number that a chunk has in the schedule, which is what a fault must name.
+    pub fn original(&self, chunk: u64) -> u64 {
+        match &self.renumbering {
+            Some(renumbering) => renumbering.permutation.original(chunk),
+            None => chunk,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A bijection of chunk numbers, which moves whole spans.
+
+use itertools::Itertools;
+
+use super::spans::Spans;
+use crate::Run;
+
+pub struct Permutation {
+    spans: Spans,
+    /// The span that stands at each place of the new order.
+    order: Vec<usize>,
+    place_of_span: Vec<usize>,
+    /// The new number of the first chunk at each place, and last the number of all chunks.
+    new_borders: Vec<u64>,
+}
+
+impl Permutation {
+    /// Lays the spans end to end in this order.
+    ///
+    /// # Panics
+    /// It panics unless `order` lists each span exactly once. Soundness rests on this check.
+    pub fn new(spans: Spans, order: Vec<usize>) -> Permutation {
+        let is_bijection = order.iter().copied().sorted().eq(0..spans.count());
+        assert!(is_bijection, "the order must list each span exactly once");
+
+        let mut place_of_span = vec![0; order.len()];
+        let mut new_borders = vec![0];
+        for (place, &span) in order.iter().enumerate() {
+            let chunks = spans.chunks(span);
+            place_of_span[span] = place;
+            new_borders.push(new_borders[place] + (chunks.end - chunks.start));
+        }
+        Permutation {
+            spans,
+            order,
+            place_of_span,
+            new_borders,
+        }
+    }
+
+    /// Returns the new numbers of a set's chunks, as plain ranges in rising order. A chunk that the
+    /// set names twice is in two of them, so the proof still finds that it is written twice.
+    pub fn image(&self, set: &[Run]) -> Vec<Run> {
+        let spans = self.spans.of_set(set);
+        let mut places = spans.map(|span| self.place_of_span[span]).collect_vec();
+        places.sort_unstable();
+        let mut image = Vec::with_capacity(1);
+        for neighbours in places.chunk_by(|&earlier, &later| earlier + 1 == later) {
+            let start = self.new_borders[neighbours[0]];
+            let end = self.new_borders[neighbours[0] + neighbours.len()];
+            image.push(Run::new(start, end - start));
+        }
+        image
+    }
+
+    #[inline]
+    pub fn chunk_count(&self) -> u64 {
+        self.new_borders[self.order.len()]
+    }
+
+    /// Returns the old number of the chunk with this new one.
+    pub fn original(&self, chunk: u64) -> u64 {
+        let place = self.new_borders.partition_point(|&start| start <= chunk) - 1;
+        let offset = chunk - self.new_borders[place];
+        self.spans.chunks(self.order[place]).start + offset
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn three_spans() -> Spans {
+        Spans::cut([Run::new(2, 1), Run::new(0, 6)].into_iter(), u64::MAX).unwrap()
+    }
+
+    #[test]
+    fn spans_keep_their_lengths_and_their_inner_order() {
+        let permutation = Permutation::new(three_spans(), vec![2, 0, 1]);
+        let originals = (0..6).map(|chunk| permutation.original(chunk));
+        assert_eq!(originals.collect_vec(), [3, 4, 5, 0, 1, 2]);
+        assert_eq!(permutation.image(&[Run::new(2, 1)]), [Run::new(5, 1)]);
+        assert_eq!(permutation.image(&[Run::new(0, 6)]), [Run::new(0, 6)]);
+    }
+
+    #[test]
+    #[should_panic(expected = "each span exactly once")]
+    fn an_order_that_repeats_a_span_is_refused() {
+        Permutation::new(three_spans(), vec![2, 0, 2]);
+    }
+}
