@@ -10,6 +10,7 @@ use crate::{
     Algorithm, Policy, Select,
     algorithms::spec::{Composition, Construction},
     cascade,
+    compose::StagePosition,
     failure::Failure,
     outline::{Phase, Recipe, Split, Variant},
     plan::{Planner, StageKey},
@@ -169,7 +170,8 @@ fn stages_by_cost(planner: &mut Planner, algorithm: Algorithm, query: Query) -> 
     let mut cheapest_phases = vec![];
     for (index, choices) in stages.iter().enumerate() {
         let priced = |&phase: &Phase| {
-            let key = StageKey::new(phase, Variant::Usual, index == 0, index + 1 == stages.len());
+            let position = StagePosition::new(stages.iter().map(|it| it[0].kind), index);
+            let key = StageKey::new(planner.collective(), phase, Variant::Usual, position);
             let stage = planner.stages.stage(key);
             (phase, stage.profile.least_seconds(size.0 as f64))
         };

@@ -8,7 +8,9 @@ use std::fmt;
 use kanga_support::figures::counted;
 use serde::{Deserialize, Serialize};
 
-use crate::{Band, Blocks, DType, Kind, Op, Order, Rank, describe_band, units::Bytes};
+use crate::{
+    Accumulate, Band, Blocks, DType, Kind, Op, Order, Rank, WideType, describe_band, units::Bytes,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Collective {
@@ -17,6 +19,7 @@ pub struct Collective {
     pub dtype: DType,
     pub op: Op,
     pub order: Order,
+    pub accumulate: Accumulate,
     /// The position of the root in each group. It is zero for a kind that has no root.
     pub root: usize,
     /// The positions of each sender and its receiver. Only a permute has any.
@@ -37,12 +40,31 @@ impl Collective {
             dtype: DType::F32,
             op: Op::Sum,
             order: Order::Any,
+            accumulate: Accumulate::None,
             root: 0,
             pairs: vec![],
             sizes: None,
             groups,
             bands: vec![],
         }
+    }
+
+    /// Returns the type of its partial sums, if that is wider than its elements.
+    pub fn wide_type(&self) -> Option<WideType> {
+        if !self.kind.reduces() {
+            return None;
+        }
+        WideType::of(self.dtype, self.op, self.accumulate)
+    }
+
+    /// Whether it asks for an accumulator, and has a type and an operator that use one.
+    pub fn accumulates(&self) -> bool {
+        self.accumulate == Accumulate::F32 && self.wide_type() == Some(WideType::F32)
+    }
+
+    /// Returns how many times as large as an element a partial sum is, if it is larger.
+    pub fn partial_sum_width(&self) -> Option<f64> {
+        Some(self.wide_type()?.bytes() as f64 / self.dtype.bytes() as f64)
     }
 
     /// Returns the blocks in the input of the member at `position`.
@@ -128,8 +150,11 @@ impl Collective {
         if self.kind.has_root() {
             parts.push(format!("root {}", self.root));
         }
-        if self.order == Order::Fixed {
-            parts.push("fixed order".into());
+        if self.order != Order::Any {
+            parts.push(format!("{} order", self.order));
+        }
+        if self.accumulate != Accumulate::None {
+            parts.push(format!("accumulated in {}", self.accumulate));
         }
         parts.push(match self.sizes {
             Some(sizes) => sizes.to_string(),

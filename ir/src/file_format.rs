@@ -2,7 +2,7 @@
 
 use kanga_support::{ErrorKind, memory::NotEnoughMemory, text::NOT_UTF_8};
 
-use crate::{Band, Schedule, Topology, topology::TopologySpec};
+use crate::{Accumulate, Band, Collective, Order, Schedule, Topology, topology::TopologySpec};
 
 /// The version of both the JSON file and the listing.
 pub const FORMAT_VERSION: u64 = 1;
@@ -13,8 +13,30 @@ pub(crate) const JSON_FORMAT: &str = "kanga-schedule";
 /// The first word of a listing.
 pub(crate) const LISTING_KEYWORD: &str = "kanga-listing";
 
-/// The entry of `requires` in a file with instructions that a switch carries out.
-pub(crate) const SWITCH_FEATURE: &str = "switch_reduce";
+/// An entry of `requires`, which a file has if any of its collectives uses the feature.
+struct Feature {
+    name: &'static str,
+    is_used_by: fn(&Collective) -> bool,
+}
+
+const FEATURES: [Feature; 4] = [
+    Feature {
+        name: "switch_reduce",
+        is_used_by: |collective| collective.bands.iter().any(Band::uses_a_switch),
+    },
+    Feature {
+        name: "tree_order",
+        is_used_by: |collective| collective.order == Order::Tree,
+    },
+    Feature {
+        name: "accumulate",
+        is_used_by: |collective| collective.accumulate != Accumulate::None,
+    },
+    Feature {
+        name: "float8",
+        is_used_by: |collective| collective.dtype.is_float8(),
+    },
+];
 
 /// A message is cut after this many characters, because it may quote a line of any length.
 const MAX_MESSAGE_LENGTH: usize = 300;
@@ -94,7 +116,7 @@ pub(crate) fn check_version(version: Option<u64>) -> Result<(), ReadError> {
 }
 
 pub(crate) fn check_feature(feature: &str) -> Result<(), ReadError> {
-    if feature == SWITCH_FEATURE {
+    if FEATURES.iter().any(|known| known.name == feature) {
         Ok(())
     } else {
         Err(ReadError::Requires(feature.into()))
@@ -103,12 +125,9 @@ pub(crate) fn check_feature(feature: &str) -> Result<(), ReadError> {
 
 /// Returns the features without which a reader would misread the schedule.
 pub(crate) fn required_features(schedule: &Schedule) -> Vec<&'static str> {
-    let mut bands = schedule.collectives.iter().flat_map(|it| &it.bands);
-    if bands.any(Band::uses_a_switch) {
-        vec![SWITCH_FEATURE]
-    } else {
-        vec![]
-    }
+    let is_used = |feature: &&Feature| schedule.collectives.iter().any(feature.is_used_by);
+    let used = FEATURES.iter().filter(is_used);
+    used.map(|feature| feature.name).collect()
 }
 
 /// Validates the topology that a file describes, if it describes one.

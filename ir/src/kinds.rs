@@ -1,4 +1,5 @@
-//! The kinds of collective, element type, operator and order of summation that there are.
+//! The kinds of collective, element type, operator, order of summation and accumulator that
+//! there are.
 
 /// Declares enums whose variants are spelled the same in source, in listings and in JSON.
 macro_rules! keyword_enums {
@@ -20,18 +21,31 @@ keyword_enums! {
         AllReduce, ReduceScatter, AllGather, AllToAll, AllToAllV, Broadcast, Reduce, Permute,
     }
 
-    /// The type of the elements.
-    pub enum DType { F32, F64, F16, Bf16, I8, U8, I16, U16, I32, U32, I64, U64 }
+    /// The type of the elements. The 8-bit floats can be moved, but not reduced.
+    pub enum DType { F32, F64, F16, Bf16, I8, U8, I16, U16, I32, U32, I64, U64, F8e4m3, F8e5m2 }
 
     /// The operator with which a collective reduces.
     pub enum Op { Sum, Prod, Min, Max, Avg }
 
     /// What a collective promises about the order in which it reduces.
+    #[derive(Default)]
     pub enum Order {
         /// The schedule chooses the order.
+        #[default]
         Any,
         /// Every element is one fold over all members, in their order.
         Fixed,
+        /// Every element is the pairwise sum of the members.
+        Tree,
+    }
+
+    /// The type in which a collective keeps the partial results of an f16 or bf16 reduction.
+    #[derive(Default)]
+    pub enum Accumulate {
+        /// They have the type of the elements.
+        #[default]
+        None,
+        F32,
     }
 }
 
@@ -85,6 +99,19 @@ impl Kind {
 }
 
 impl DType {
+    /// The types that can be reduced, which are all but the last two.
+    pub const NUMBERS: &[DType] = <DType as strum::VariantArray>::VARIANTS.split_at(12).0;
+
+    pub fn is_float8(self) -> bool {
+        matches!(self, DType::F8e4m3 | DType::F8e5m2)
+    }
+
+    /// Returns the number type as which a back end moves this one.
+    pub fn carrier(self) -> DType {
+        if self.is_float8() { DType::U8 } else { self }
+    }
+
+    /// Whether it is one of the floats that can be reduced.
     pub fn is_float(self) -> bool {
         matches!(self, DType::F32 | DType::F64 | DType::F16 | DType::Bf16)
     }
@@ -92,7 +119,7 @@ impl DType {
     /// Returns the size of one element.
     pub fn bytes(self) -> usize {
         match self {
-            DType::I8 | DType::U8 => 1,
+            DType::I8 | DType::U8 | DType::F8e4m3 | DType::F8e5m2 => 1,
             DType::F16 | DType::Bf16 | DType::I16 | DType::U16 => 2,
             DType::F32 | DType::I32 | DType::U32 => 4,
             DType::F64 | DType::I64 | DType::U64 => 8,

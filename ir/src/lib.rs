@@ -6,6 +6,7 @@
 //! [`Instruction`]s. [`prove()`] turns a schedule into a [`Proved`], which is all that writers and
 //! back ends accept.
 
+mod arithmetic;
 mod band;
 mod blocks;
 mod chunks;
@@ -27,13 +28,14 @@ mod step;
 pub mod topology;
 pub mod units;
 
+pub use arithmetic::{Content, WideType, left_of_pairwise_sum};
 pub use band::{Band, describe_band};
 pub use blocks::Blocks;
 pub use chunks::{ChunkSet, chunk_start};
 pub use collective::{Collective, Sizes};
 pub use file_format::{FORMAT_VERSION, ReadError};
 pub use ids::{Buffer, Place, Rank};
-pub use kinds::{DType, Kind, Op, Order};
+pub use kinds::{Accumulate, DType, Kind, Op, Order};
 pub use protocol::{ByProtocol, Protocol};
 pub use prove::{Proved, prove};
 pub use run::Run;

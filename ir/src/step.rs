@@ -100,7 +100,11 @@ impl Step {
 
     /// Returns the instructions that a switch carries out.
     pub fn in_switch(&self) -> impl Iterator<Item = Instruction<'_>> {
-        self.in_switch.ones().map(|index| self.get(index))
+        self.indices_in_switch().map(|index| self.get(index))
+    }
+
+    pub(crate) fn indices_in_switch(&self) -> impl Iterator<Item = usize> {
+        self.in_switch.ones()
     }
 
     /// Adds all the instructions of `other` to this step.
@@ -130,6 +134,15 @@ impl Step {
         &self,
     ) -> impl ExactSizeIterator<Item = Instruction<'_>> + DoubleEndedIterator + Clone {
         (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// Returns how many sources the instructions before the one at `index` have.
+    #[inline]
+    pub fn first_source(&self, index: usize) -> usize {
+        match index {
+            0 => 0,
+            _ => self.entries[index - 1].sources_end as usize,
+        }
     }
 
     /// Returns the number of instructions.

@@ -17,7 +17,7 @@ pub trait Visitor {
     fn visit<T: Element>(self) -> Self::Output;
 }
 
-/// Calls the visitor with the Rust type of `dtype`.
+/// Calls the visitor with the Rust type of `dtype`. An 8-bit float is a `u8`.
 pub fn visit<V: Visitor>(dtype: DType, visitor: V) -> V::Output {
     match dtype {
         DType::F32 => visitor.visit::<f32>(),
@@ -25,7 +25,7 @@ pub fn visit<V: Visitor>(dtype: DType, visitor: V) -> V::Output {
         DType::F16 => visitor.visit::<f16>(),
         DType::Bf16 => visitor.visit::<bf16>(),
         DType::I8 => visitor.visit::<i8>(),
-        DType::U8 => visitor.visit::<u8>(),
+        DType::U8 | DType::F8e4m3 | DType::F8e5m2 => visitor.visit::<u8>(),
         DType::I16 => visitor.visit::<i16>(),
         DType::U16 => visitor.visit::<u16>(),
         DType::I32 => visitor.visit::<i32>(),

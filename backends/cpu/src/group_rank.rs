@@ -68,7 +68,7 @@ impl Group<'_> {
 }
 
 pub(crate) fn check_type<T: Element>(position: usize, expected: DType) -> Result<(), Error> {
-    if T::DTYPE != expected {
+    if T::DTYPE != expected.carrier() {
         return Err(Error::WrongType {
             position,
             given: T::DTYPE,

@@ -131,9 +131,9 @@ impl Signature {
     fn unpack(self) -> Option<CallDescription> {
         let variant = self.get(ELEMENT_VARIANT) as usize;
         let element = match self.get(ELEMENT_CLASS) {
-            0 => ElementType::Number(*DType::VARIANTS.get(variant)?),
+            0 => ElementType::Number(*DType::NUMBERS.get(variant)?),
             1 => ElementType::Bool,
-            2 => ElementType::Complex(*DType::VARIANTS.get(variant)?),
+            2 => ElementType::Complex(*DType::NUMBERS.get(variant)?),
             _ => ElementType::Float8(*Float8::VARIANTS.get(variant)?),
         };
         let root = self.get(ROOT) as usize;
@@ -247,7 +247,7 @@ mod tests {
 
     #[test]
     fn every_kind_type_and_operator_survives_packing() {
-        let numbers = DType::VARIANTS.iter().copied().map(ElementType::Number);
+        let numbers = DType::NUMBERS.iter().copied().map(ElementType::Number);
         let float8s = Float8::VARIANTS.iter().copied().map(ElementType::Float8);
         let others = [ElementType::Bool, ElementType::Complex(DType::F64)];
         for element in numbers.chain(float8s).chain(others) {

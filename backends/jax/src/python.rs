@@ -254,6 +254,8 @@ fn dtype_name(dtype: DType) -> &'static str {
         DType::U16 => "uint16",
         DType::U32 => "uint32",
         DType::U64 => "uint64",
+        DType::F8e4m3 => "float8_e4m3fn",
+        DType::F8e5m2 => "float8_e5m2",
     }
 }
 

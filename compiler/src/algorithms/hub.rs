@@ -61,7 +61,11 @@ impl Composer for Hub {
         let blocks = (0..block_count).map(|it| task.block(it)).collect_vec();
         let everything = ChunkSet::union(&blocks);
         let scatters = task.kind == Kind::ReduceScatter;
-        let at_hub = task.sum_into(self.hub, !scatters);
+        let at_hub = if scatters && task.has_wide_sums {
+            task.members[self.hub].at(task.spare(0))
+        } else {
+            task.sum_into(self.hub, !scatters)
+        };
 
         if task.kind.reduces() {
             out.at(0).fold_in_order(&everything, at_hub, task.inputs());

@@ -11,6 +11,7 @@
 //!
 //! With `single_step_mesh`, each rank folds all of everyone's input, and so sends (p − 1)S.
 
+use itertools::Itertools;
 use kanga_ir::{ChunkSet, Kind, Step};
 use strum::VariantArray;
 
@@ -20,7 +21,7 @@ use super::spec::{
 };
 use crate::{
     Limit,
-    compose::{Composer, Emit, ScatterGather, Steps, Task, chunks_to_share},
+    compose::{Composer, Emit, ScatterGather, Steps, Sum, Task, chunks_to_share, sum_in_turns},
 };
 
 pub const SPEC: Spec = Spec {
@@ -82,8 +83,8 @@ impl Composer for Mesh {
                 self.scatter_then_gather(task, out);
             }
             Kind::Reduce => {
-                let step = out.at(0);
-                step.fold_in_order(&task.block(0), task.output(task.root), task.inputs());
+                let block = task.block(0);
+                sum_inputs(task, out, 1, |_| (&block, task.root));
             }
             Kind::Broadcast => {
                 for to in 0..p {
@@ -106,10 +107,7 @@ impl Composer for Mesh {
 
 impl ScatterGather for Mesh {
     fn scatter(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps) -> usize {
-        out.fill_in_turns(0, self.ranks, |owner, step| {
-            step.fold_in_order(&shares[owner], task.output(owner), task.inputs());
-        });
-        1
+        sum_inputs(task, out, self.ranks, |owner| (&shares[owner], owner))
     }
 
     fn gather(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps, first: usize) {
@@ -129,8 +127,25 @@ impl Composer for SingleStepMesh {
     }
 
     fn compose(&self, task: &Task, out: &mut Steps) {
-        out.fill_in_turns(0, task.members.len(), |to, step| {
-            step.fold_in_order(&task.block(0), task.output(to), task.inputs());
-        });
+        let block = task.block(0);
+        sum_inputs(task, out, task.members.len(), |to| (&block, to));
     }
+}
+
+/// In each turn, one member sums some chunks of all inputs. Returns the number of steps.
+fn sum_inputs<'a>(
+    task: &Task,
+    out: &mut Steps,
+    turns: usize,
+    chunks_and_member: impl Fn(usize) -> (&'a ChunkSet, usize),
+) -> usize {
+    let inputs = task.inputs().collect_vec();
+    sum_in_turns(task, out, 0, turns, inputs.len(), |turn| {
+        let (chunks, member) = chunks_and_member(turn);
+        Sum {
+            chunks,
+            to: task.output(member),
+            from: inputs.as_slice().into(),
+        }
+    })
 }

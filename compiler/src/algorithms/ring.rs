@@ -83,11 +83,16 @@ impl Composer for Ring {
 impl ScatterGather for Ring {
     fn scatter(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps) -> usize {
         let steps = task.members.len() - 1;
-        out.fill_alike(0..steps, |hop, step| {
-            self.for_each_hop(shares, hop + 1, |chunks, from, to| {
-                fold_hop(task, hop, chunks, from, to, step);
+        // The first hop carries inputs, which may be narrower than the partial sums of the others.
+        let unlike = usize::from(task.has_wide_sums);
+        for hops in [0..unlike, unlike..steps] {
+            out.fill_alike(hops.clone(), |turn, step| {
+                let hop = hops.start + turn;
+                self.for_each_hop(shares, hop + 1, |chunks, from, to| {
+                    fold_hop(task, hop, chunks, from, to, step);
+                });
             });
-        });
+        }
         steps
     }
 

@@ -7,7 +7,7 @@
 //!
 //! It takes p − 1 steps, and each rank sends (p − 1)S.
 
-use kanga_ir::{Buffer, ChunkSet, Kind};
+use kanga_ir::{ChunkSet, Kind};
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, Pipelining, Spec,
@@ -67,7 +67,7 @@ fn compose_channel(task: &Task, cycle: &[usize], chunks: &ChunkSet, out: &mut St
     // This is where a place on the cycle keeps the input of the one `behind` places before it.
     let kept = |place: usize, behind: usize| match behind {
         0 => task.input(cycle[place]),
-        _ => task.members[cycle[place]].at(Buffer::temp(behind as u32 - 1)),
+        _ => task.members[cycle[place]].at(task.spare(behind - 1)),
     };
     out.fill_alike(0..p - 2, |hop, step| {
         for place in 0..p {

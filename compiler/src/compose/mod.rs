@@ -7,10 +7,12 @@ mod composer;
 mod emit;
 pub mod relay;
 mod steps;
+mod sum;
 mod task;
 
 pub use cells::Cells;
 pub use composer::{Composer, LoneMember, ScatterGather, chunks_to_share};
 pub use emit::Emit;
 pub use steps::{SketchedStep, Steps};
-pub use task::{Blocks, Task};
+pub use sum::{Sum, sum_in_turns};
+pub use task::{Blocks, StagePosition, Task};

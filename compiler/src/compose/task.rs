@@ -1,11 +1,12 @@
 //! What a composer is asked to do: one collective, on any ranks, chunks and buffers.
 
-use kanga_ir::{Buffer, ChunkSet, Collective, Kind, Place, Rank};
+use kanga_ir::{Buffer, ChunkSet, Collective, Kind, Order, Place, Rank};
 
 /// Members are named by their positions in `members`. The three buffers may be the same.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub kind: Kind,
+    pub order: Order,
     pub members: &'a [Rank],
     pub blocks: Blocks<'a>,
     pub root: usize,
@@ -14,6 +15,28 @@ pub struct Task<'a> {
     /// Partial sums go here.
     pub work: Buffer,
     pub output: Buffer,
+    /// If so, `work` holds nothing else, and a sketch prices what is read from it as wide.
+    pub has_wide_sums: bool,
+}
+
+/// Where a stage stands among those that do a task together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StagePosition {
+    pub is_first: bool,
+    pub is_last: bool,
+    /// Whether a later stage reduces, so that this one's outputs are only partial sums.
+    pub leaves_partial_sums: bool,
+}
+
+impl StagePosition {
+    /// `kinds` has the kind of each stage.
+    pub fn new(kinds: impl ExactSizeIterator<Item = Kind>, index: usize) -> StagePosition {
+        StagePosition {
+            is_first: index == 0,
+            is_last: index + 1 == kinds.len(),
+            leaves_partial_sums: kinds.skip(index + 1).any(Kind::reduces),
+        }
+    }
 }
 
 /// The chunks that a task takes for each of its blocks.
@@ -29,16 +52,21 @@ pub enum Blocks<'a> {
 }
 
 impl<'a> Task<'a> {
+    /// The buffer for partial sums, unless those go to the output.
+    pub const PARTIAL_SUMS: Buffer = Buffer::temp(0);
+
     /// Makes the task of one whole group, which leads from `in` to `out`.
     pub fn new(collective: &'a Collective, members: &'a [Rank], blocks: Blocks<'a>) -> Task<'a> {
+        let has_wide_sums = collective.wide_type().is_some();
         // Only in an all-reduce does `out` have room for the partial sums of other ranks' results.
-        let work = if collective.kind == Kind::AllReduce {
+        let work = if collective.kind == Kind::AllReduce && !has_wide_sums {
             Buffer::OUT
         } else {
-            Buffer::temp(0)
+            Task::PARTIAL_SUMS
         };
         Task {
             kind: collective.kind,
+            order: collective.order,
             members,
             blocks,
             root: collective.root,
@@ -46,22 +74,32 @@ impl<'a> Task<'a> {
             input: Buffer::IN,
             work,
             output: Buffer::OUT,
+            has_wide_sums,
         }
     }
 
     /// Returns the task of one of the stages that do this task together.
-    pub fn stage(&self, kind: Kind, is_first: bool, is_last: bool) -> Task<'a> {
-        let between_stages = if self.kind == Kind::ReduceScatter {
-            self.work
-        } else {
-            self.output
+    pub fn stage(&self, kind: Kind, position: StagePosition) -> Task<'a> {
+        let between_stages = |holds_partial_sums: bool| {
+            if self.kind == Kind::ReduceScatter || (self.has_wide_sums && holds_partial_sums) {
+                self.work
+            } else {
+                self.output
+            }
         };
-        Task {
-            kind,
-            input: if is_first { self.input } else { between_stages },
-            output: if is_last { self.output } else { between_stages },
-            ..*self
+        let mut stage = Task { kind, ..*self };
+        if !position.is_first {
+            stage.input = between_stages(kind.reduces());
         }
+        if !position.is_last {
+            stage.output = between_stages(position.leaves_partial_sums);
+        }
+        stage
+    }
+
+    /// Returns a temporary that is none of the task's three buffers.
+    pub fn spare(&self, number: usize) -> Buffer {
+        Buffer::temp(number as u32 + u32::from(self.work == Task::PARTIAL_SUMS))
     }
 
     /// Returns the second half of an all-reduce, which hands out what the first half made.

@@ -138,6 +138,7 @@ fn seconds_of_a_step(machine: &mut Machine, sites: &[Rank], cycles: &[Vec<usize>
         }
     }
     let setting = Setting {
+        widths: None,
         relay_groups: Some(&[sites.to_vec()]),
         members: sites.len(),
         chunk_share: &|_| 1.0 / cycles.len() as f64,

@@ -81,7 +81,7 @@ fn read_one<'a>(report: &mut Report, definition: &'a Definition) -> Checked<Writ
 /// Whether a collective of this kind has any use for a key.
 fn takes(kind: Kind, key: &str) -> bool {
     match key {
-        "op" => kind.reduces(),
+        "op" | "accumulate" => kind.reduces(),
         "root" => kind.has_root(),
         "pairs" => kind == Kind::Permute,
         _ => true,

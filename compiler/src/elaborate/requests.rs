@@ -4,7 +4,7 @@
 //! collective's own arguments, and the command line.
 
 use kanga_grammar::Word;
-use kanga_ir::{Collective, Kind};
+use kanga_ir::{Accumulate, Collective, DType, Kind};
 use kanga_support::figures::{counted, grouped};
 use rustc_hash::FxHashMap;
 
@@ -94,6 +94,8 @@ fn build_collective(
     collective.sizes = flags.sizes.or(own.sizes);
     if kind.reduces() {
         collective.op = flags.op.or(own.op).unwrap_or(collective.op);
+        collective.accumulate = flags.accumulate.or(own.accumulate).unwrap_or_default();
+        report.ok_or_add(check_reduced_type(&collective, own, flags));
     }
     if kind.has_root()
         && let Some(root) = flags.root.or(own.root)
@@ -108,6 +110,28 @@ fn build_collective(
         collective.pairs = sorted_pairs(report, pairs, name, min_group_size);
     }
     Some(collective)
+}
+
+fn check_reduced_type(collective: &Collective, own: &Settings, flags: &Settings) -> Checked<()> {
+    let Collective { kind, dtype, .. } = *collective;
+    if dtype.is_float8()
+        && let Some(span) = flags.span_of("dtype").or(own.span_of("dtype"))
+    {
+        let message = format!("`{kind}` reduces, but {dtype} can only be moved");
+        let help = "reduce in `bf16` or `f16`, with `accumulate = f32` for more precision";
+        return Err(Diagnostic::error(span, message).help(help));
+    }
+    // A flag may meet collectives of any type, so only a contradiction in the source is an error.
+    let fits_f32 = matches!(dtype, DType::F16 | DType::Bf16 | DType::F32);
+    if own.accumulate == Some(Accumulate::F32)
+        && flags.dtype.is_none()
+        && !fits_f32
+        && let Some(span) = own.span_of("accumulate")
+    {
+        let message = format!("`accumulate = f32` is for f16 and bf16, but the dtype is {dtype}");
+        return Err(Diagnostic::error(span, message).help("remove it, or change the dtype"));
+    }
+    Ok(())
 }
 
 /// Returns the position as an index, if every group of the collective has it.

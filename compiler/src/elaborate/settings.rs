@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use kanga_grammar::{Argument, Block, Value, Word, same_word};
-use kanga_ir::{DType, Op, Order, Protocol, Rank, Sizes};
+use kanga_ir::{Accumulate, DType, Op, Order, Protocol, Rank, Sizes};
 use strum::VariantArray;
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
 use crate::{Algorithm, Diagnostic, Level, Limit, Policy, Rdh, Select, Span};
 
 /// These keys describe one collective, so a `policy` cannot hold them.
-const ARGUMENT_KEYS: [&str; 11] = [
+const ARGUMENT_KEYS: [&str; 12] = [
     "dtype",
     "op",
     "size",
@@ -28,6 +28,7 @@ const ARGUMENT_KEYS: [&str; 11] = [
     "channels",
     "slices",
     "order",
+    "accumulate",
 ];
 
 static POLICY_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -47,6 +48,7 @@ pub(super) struct Settings {
     pub dtype: Option<DType>,
     pub op: Option<Op>,
     pub order: Option<Order>,
+    pub accumulate: Option<Accumulate>,
     pub sizes: Option<Sizes>,
     pub members: Option<(Members, Span)>,
     pub root: Option<Position>,
@@ -119,6 +121,12 @@ impl Settings {
         self.written_keys.push((entry.key, entry.key_span));
     }
 
+    /// Returns where this layer sets `key`, if it does.
+    pub fn span_of(&self, key: &str) -> Option<Span> {
+        let mut written = self.written_keys.iter();
+        written.find(|(it, _)| *it == key).map(|&(_, span)| span)
+    }
+
     /// Returns `policy` with this layer laid over it.
     pub fn apply_to(&self, mut policy: Policy) -> Policy {
         for (&(algorithm, only_level), &(is_enabled, _)) in &self.is_enabled {
@@ -146,6 +154,7 @@ impl Settings {
             "dtype" => self.dtype = Some(values::one_of(value)?),
             "op" => self.op = Some(values::one_of(value)?),
             "order" => self.order = Some(values::one_of(value)?),
+            "accumulate" => self.accumulate = Some(values::one_of(value)?),
             "select" => self.select = Some(values::one_of(value)?),
             "rdh" => self.rdh = Some(values::one_of(value)?),
             "protocol" => self.protocol = Some(values::one_of(value)?),
@@ -193,7 +202,7 @@ impl Settings {
 
     /// Returns the list that `over` or `groups` gives. `rival_key` is the other of the two.
     fn member_entries<'a>(&self, entry: NamedValue<'a>, rival_key: &str) -> Checked<&'a [Value]> {
-        if let Some(&(_, rival)) = self.written_keys.iter().find(|(key, _)| *key == rival_key) {
+        if let Some(rival) = self.span_of(rival_key) {
             let message = "`over` and `groups` both say who takes part";
             let error = Diagnostic::error(entry.key_span, message);
             return Err(error

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use itertools::Itertools;
 use kanga_grammar::same_word;
 use kanga_ir::{
-    DType, Kind, Op, Order, Protocol,
+    Accumulate, DType, Kind, Op, Order, Protocol,
     topology::{Generation, Scope},
 };
 use strum::VariantArray;
@@ -69,6 +69,15 @@ impl Vocabulary for DType {
         ("uint32", DType::U32),
         ("int64", DType::I64),
         ("uint64", DType::U64),
+        ("float8_e4m3fn", DType::F8e4m3),
+        ("float8_e4m3", DType::F8e4m3),
+        ("fp8_e4m3", DType::F8e4m3),
+        ("f8e4m3fn", DType::F8e4m3),
+        ("e4m3", DType::F8e4m3),
+        ("fp8", DType::F8e4m3),
+        ("float8_e5m2", DType::F8e5m2),
+        ("fp8_e5m2", DType::F8e5m2),
+        ("e5m2", DType::F8e5m2),
     ];
 }
 
@@ -86,6 +95,16 @@ impl Vocabulary for Op {
 
 impl Vocabulary for Order {
     const NOUN: &str = "order";
+    const ALIASES: &[(&str, Order)] = &[("pairwise", Order::Tree)];
+}
+
+impl Vocabulary for Accumulate {
+    const NOUN: &str = "accumulator";
+    const ALIASES: &[(&str, Accumulate)] = &[
+        ("float32", Accumulate::F32),
+        ("fp32", Accumulate::F32),
+        ("float", Accumulate::F32),
+    ];
 }
 
 impl Vocabulary for Scope {

@@ -68,6 +68,7 @@ pub fn report_band<'a>(
         derivation: choice.plan.recipe.derivation.clone(),
         tracks: choice.plan.tracks.len(),
         any_order: None,
+        no_accumulator: None,
         nccl: None,
         cheapest: cheapest(&candidates, chosen, time),
         cliff: cliff::find(planner, band, bound, max_sources).map(report_cliff),

@@ -1,11 +1,11 @@
 //! Explains each collective of a program.
 
-use kanga_ir::{Order, units::Bytes};
+use kanga_ir::{Accumulate, Order, units::Bytes};
 
 use super::{
     band::report_band,
     machine::report_machine,
-    report::{AnyOrder, CollectiveReport, Explanation, NcclReport, microseconds},
+    report::{Alternative, CollectiveReport, Explanation, NcclReport, microseconds},
 };
 use crate::{
     Diagnostics, Program, Request,
@@ -19,12 +19,12 @@ use crate::{
 };
 
 pub fn explain(program: &Program, max_sources: u64) -> Result<Explanation, Diagnostics> {
-    let in_any_order: Vec<_> = program.requests.iter().map(in_any_order).collect();
+    let relaxed: Vec<_> = program.requests.iter().map(Relaxed::new).collect();
     let mut machine = Machine::new(&program.topology);
     let mut collectives = vec![];
     let mut errors = vec![];
-    for (request, in_any_order) in program.requests.iter().zip(&in_any_order) {
-        match report_collective(&mut machine, request, in_any_order.as_ref(), max_sources) {
+    for (request, relaxed) in program.requests.iter().zip(&relaxed) {
+        match report_collective(&mut machine, request, relaxed, max_sources) {
             Ok(report) => collectives.push(report),
             Err(failure) => errors.push(failure.diagnostic(request)),
         }
@@ -42,7 +42,7 @@ pub fn explain(program: &Program, max_sources: u64) -> Result<Explanation, Diagn
 fn report_collective<'a>(
     machine: &mut Machine<'a>,
     request: &'a Request,
-    in_any_order: Option<&'a Request>,
+    relaxed: &'a Relaxed,
     max_sources: u64,
 ) -> Result<CollectiveReport, Failure> {
     let collective = &request.collective;
@@ -63,41 +63,62 @@ fn report_collective<'a>(
             });
         }
     }
-    if let Some(request) = in_any_order {
+    if let Some(request) = &relaxed.any_order {
         let mut planner = Planner::new(request, machine);
         for band in &mut bands {
-            band.any_order = price_any_order(&mut planner, band.size, max_sources);
+            band.any_order = price_alternative(&mut planner, band.size, max_sources);
+        }
+    }
+    if let Some(request) = &relaxed.no_accumulator {
+        let mut planner = Planner::new(request, machine);
+        for band in &mut bands {
+            band.no_accumulator = price_alternative(&mut planner, band.size, max_sources);
         }
     }
     Ok(CollectiveReport {
         name: collective.name.clone(),
         kind: collective.kind,
         dtype: collective.dtype,
+        order: collective.order,
+        accumulate: collective.accumulate,
+        partial_sums: collective.wide_type().map(|wide| wide.to_string()),
         groups: collective.groups.len(),
         bands,
         headline: collective.headline(),
     })
 }
 
-/// For a reduction in a fixed order, returns the same request with the order free.
-fn in_any_order(request: &Request) -> Option<Request> {
-    if request.collective.order != Order::Fixed || !request.collective.kind.reduces() {
-        return None;
-    }
-    let mut request = request.clone();
-    request.collective.order = Order::Any;
-    request.policy.algorithm = None;
-    Some(request)
+/// A request without each of the promises that it makes, so that those can be priced.
+#[derive(Default)]
+struct Relaxed {
+    any_order: Option<Request>,
+    no_accumulator: Option<Request>,
 }
 
-fn price_any_order(planner: &mut Planner, size: Bytes, max_sources: u64) -> Option<AnyOrder> {
+impl Relaxed {
+    fn new(request: &Request) -> Relaxed {
+        let mut relaxed = Relaxed::default();
+        if request.collective.order != Order::Any && request.collective.kind.reduces() {
+            let request = relaxed.any_order.insert(request.clone());
+            request.collective.order = Order::Any;
+            request.policy.algorithm = None;
+        }
+        if request.collective.accumulates() {
+            let request = relaxed.no_accumulator.insert(request.clone());
+            request.collective.accumulate = Accumulate::None;
+        }
+        relaxed
+    }
+}
+
+fn price_alternative(planner: &mut Planner, size: Bytes, max_sources: u64) -> Option<Alternative> {
     let query = Query {
         policy: planner.policy(),
         size,
         max_sources,
     };
     let recipe = select(planner, query).ok()?;
-    Some(AnyOrder {
+    Some(Alternative {
         algorithm: recipe.algorithm,
         time_us: microseconds(planner.choice(&recipe, size).seconds(size)),
     })

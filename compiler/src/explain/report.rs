@@ -1,6 +1,6 @@
 //! An explanation as data. This is also the form of `kanga explain --json`.
 
-use kanga_ir::{DType, Kind, Protocol, topology::Scope, units::Bytes};
+use kanga_ir::{Accumulate, DType, Kind, Order, Protocol, topology::Scope, units::Bytes};
 use serde::Serialize;
 
 use crate::{
@@ -52,6 +52,13 @@ pub struct CollectiveReport {
     pub name: String,
     pub kind: Kind,
     pub dtype: DType,
+    #[serde(skip_serializing_if = "is_default")]
+    pub order: Order,
+    #[serde(skip_serializing_if = "is_default")]
+    pub accumulate: Accumulate,
+    /// The type of partial sums, if it is wider than `dtype`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial_sums: Option<String>,
     pub groups: usize,
     pub bands: Vec<BandReport>,
     #[serde(skip)]
@@ -94,7 +101,9 @@ pub struct BandReport {
     /// This many rotations of the stages run at once.
     pub tracks: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub any_order: Option<AnyOrder>,
+    pub any_order: Option<Alternative>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_accumulator: Option<Alternative>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nccl: Option<NcclReport>,
     pub cheapest: Cheapest,
@@ -133,9 +142,9 @@ pub struct StageReport {
     pub time_us: f64,
 }
 
-/// What would serve if the order were not fixed.
+/// What would serve without the collective's order, or without its accumulator.
 #[derive(Debug, Serialize)]
-pub struct AnyOrder {
+pub struct Alternative {
     pub algorithm: Algorithm,
     pub time_us: f64,
 }
@@ -190,4 +199,8 @@ pub(super) fn microseconds(seconds: f64) -> f64 {
 /// Rounds to ten digits, which hides the noise of adding floats.
 pub(super) fn rounded(value: f64) -> f64 {
     format!("{value:.9e}").parse().unwrap_or(value)
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -3,11 +3,12 @@
 use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
-use kanga_ir::{Protocol, describe_band, topology::Scope};
+use kanga_ir::{Order, Protocol, describe_band, topology::Scope};
 use kanga_support::figures::{amount, counted, duration, rate, table};
 
 use super::report::{
-    AxisReport, BandReport, Candidate, CollectiveReport, Explanation, MachineReport, Time,
+    Alternative, AxisReport, BandReport, Candidate, CollectiveReport, Explanation, MachineReport,
+    Time,
 };
 use crate::select::is_faster;
 
@@ -58,7 +59,7 @@ impl Display for Text<'_> {
                     }
                     None => writeln!(f, "\n  at {}: {}", band.size, band.chosen)?,
                 }
-                write_table(f, 4, &band_rows(band), &[])?;
+                write_table(f, 4, &band_rows(collective, band), &[])?;
                 writeln!(f)?;
                 self.write_candidates(f, band)?;
             }
@@ -227,7 +228,7 @@ impl Rows {
     }
 }
 
-fn band_rows(band: &BandReport) -> Vec<Vec<String>> {
+fn band_rows(collective: &CollectiveReport, band: &BandReport) -> Vec<Vec<String>> {
     let mut rows = Rows::default();
     rows.add("time", time_in_words(band.time));
     if let Some(bandwidth) = band.bus_bandwidth {
@@ -237,6 +238,12 @@ fn band_rows(band: &BandReport) -> Vec<Vec<String>> {
     add_nccl(&mut rows, band);
     rows.add("why", &band.why);
     add_schedule(&mut rows, band);
+    if let Some(wide) = &collective.partial_sums {
+        let dtype = collective.dtype;
+        let text = format!("travel as {wide}, and inputs and results as {dtype}");
+        rows.add("partial sums", text);
+    }
+    add_prices_of_promises(&mut rows, collective.order, band);
     add_alternatives(&mut rows, band);
     rows.0
 }
@@ -322,21 +329,25 @@ fn add_schedule(rows: &mut Rows, band: &BandReport) {
     }
 }
 
-fn add_alternatives(rows: &mut Rows, band: &BandReport) {
-    if let Some(free) = &band.any_order {
+fn add_prices_of_promises(rows: &mut Rows, order: Order, band: &BandReport) {
+    let describe = |free: &Alternative, condition: &str| {
         let price = if is_faster(free.time_us, band.time.time_us) {
             format!("costs {:.2}×", band.time.time_us / free.time_us)
         } else {
             "costs nothing".into()
         };
         let time = microseconds_in_words(free.time_us);
-        let text = format!(
-            "{price}: in any order, {} would take {time}",
-            free.algorithm
-        );
-        rows.add("fixed order", text);
+        format!("{price}: {condition}, {} would take {time}", free.algorithm)
+    };
+    if let Some(free) = &band.any_order {
+        rows.add(&format!("{order} order"), describe(free, "in any order"));
     }
+    if let Some(free) = &band.no_accumulator {
+        rows.add("accumulator", describe(free, "without `accumulate`"));
+    }
+}
 
+fn add_alternatives(rows: &mut Rows, band: &BandReport) {
     let cheapest = &band.cheapest;
     if cheapest.algorithm == band.chosen {
         rows.add("cheapest legal", "this one");

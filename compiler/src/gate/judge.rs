@@ -22,6 +22,8 @@ pub struct Gate<'a> {
     pub kind: Kind,
     pub op: Op,
     pub order: Order,
+    /// Whether partial sums must stay in f32.
+    pub accumulates: bool,
     pub policy: &'a Policy,
 }
 
@@ -71,6 +73,13 @@ impl Gate<'_> {
                 FixedOrder::LastResort => return self.check_not_disabled(algorithm, shape),
             }
         }
+        if self.order == Order::Tree && self.kind.reduces() {
+            match algorithm {
+                Algorithm::SingleStepMesh => {}
+                Algorithm::Mesh => return self.check_not_disabled(algorithm, shape),
+                _ => return Err(Refusal::TreeOrder),
+            }
+        }
         for &need in spec.needs {
             needs::check(need, shape)?;
         }
@@ -104,6 +113,7 @@ impl Gate<'_> {
         needs::check(Need::ReducingSwitch, shape)?;
         if self.kind.reduces() {
             require(self.order == Order::Any, Refusal::OrderOfSwitch)?;
+            require(!self.accumulates, Refusal::AccumulatorInSwitch)?;
             require(self.op != Op::Prod, Refusal::ProductInSwitch)?;
         }
         let protocol = self.policy.protocol.unwrap_or_default();

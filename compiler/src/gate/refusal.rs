@@ -14,6 +14,8 @@ pub enum Refusal {
     Collective(Kind),
     #[error("it folds partial sums, and the order is fixed")]
     FixedOrder,
+    #[error("it cannot add the members pairwise, and the order is tree")]
+    TreeOrder,
     #[error("it needs one node, and the group spans {0}")]
     SeveralNodes(usize),
     #[error("it needs several nodes, and the group is on one")]
@@ -46,6 +48,8 @@ pub enum Refusal {
     Target(Target),
     #[error("a switch sums in an order of its own, and the order is fixed")]
     OrderOfSwitch,
+    #[error("a switch rounds as it likes, and partial sums must stay in f32")]
+    AccumulatorInSwitch,
     #[error("it needs a power of two of at least {least} {what}, and the group has {count}")]
     NotAPowerOfTwo {
         what: &'static str,
@@ -94,6 +98,8 @@ impl Refusal {
         matches!(
             self,
             Refusal::FixedOrder
+                | Refusal::TreeOrder
+                | Refusal::AccumulatorInSwitch
                 | Refusal::ProtocolInSwitch
                 | Refusal::Target(_)
                 | Refusal::OrderOfSwitch

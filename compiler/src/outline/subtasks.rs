@@ -13,7 +13,7 @@ use kanga_ir::{ChunkSet, Kind, Topology};
 
 use super::{Digit, Phase, Split, scattered_over};
 use crate::{
-    compose::{Blocks, Task},
+    compose::{Blocks, StagePosition, Task},
     machine::positions_by_rank,
 };
 
@@ -39,7 +39,8 @@ pub fn for_each_subtask(
     let positions = positions_by_rank(task.members);
     let shards = shards(task, &positions, &digits);
 
-    let stage = task.stage(kind, index == 0, index + 1 == phases.len());
+    let kinds = phases.iter().map(|phase| phase.kind);
+    let stage = task.stage(kind, StagePosition::new(kinds, index));
     for places in digit_of(split).subgroups(positions.len()) {
         let member = |&place: &usize| task.members[positions[place]];
         let block = |&place: &usize| shards[shard_number(&digits, place)].clone();

@@ -74,6 +74,7 @@ impl Planner<'_, '_> {
             kind: collective.kind,
             op: collective.op,
             order: collective.order,
+            accumulates: collective.accumulates(),
             policy,
         };
         let mut thresholds = vec![];

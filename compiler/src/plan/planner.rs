@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Policy, Request, Select,
+    compose::StagePosition,
     gate::{Gate, Verdicts},
     machine::Machine,
     outline::{Phase, Recipe, Split, Variant, scattered_over},
@@ -79,6 +80,7 @@ impl<'m, 'a> Planner<'m, 'a> {
             kind,
             op: self.collective().op,
             order: self.collective().order,
+            accumulates: self.collective().accumulates(),
             policy,
         };
         gate.verdicts(&self.stages.groups(split).shapes_at(size))
@@ -97,7 +99,12 @@ impl<'m, 'a> Planner<'m, 'a> {
             if !verdicts.is_legal(phase.algorithm) {
                 return None;
             }
-            let key = StageKey::new(phase, Variant::Usual, false, false);
+            let in_the_middle = StagePosition {
+                is_first: false,
+                is_last: false,
+                leaves_partial_sums: phase.kind == Kind::ReduceScatter,
+            };
+            let key = StageKey::new(collective, phase, Variant::Usual, in_the_middle);
             Some(self.stages.stage(key).profile.clone())
         };
         let found = Decompositions::new(topology, collective, profile_if_legal);
@@ -120,8 +127,8 @@ impl<'m, 'a> Planner<'m, 'a> {
     }
 
     fn place(&mut self, phases: &[Phase], index: usize, variant: &Variant) -> PlacedStage<'a> {
-        let is_last = index + 1 == phases.len();
-        let key = StageKey::new(phases[index], variant.clone(), index == 0, is_last);
+        let position = StagePosition::new(phases.iter().map(|phase| phase.kind), index);
+        let key = StageKey::new(self.collective(), phases[index], variant.clone(), position);
         let extent = |split: Split| match split {
             Split::Digit(digit) => digit.extent,
             // The extent of a level differs between groups, so each subgroup has its own divisor.

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::groups::{ConcurrentGroups, Group};
 use crate::{
-    compose::{Blocks, Composer, Steps, Task},
+    compose::{Blocks, Composer, StagePosition, Steps, Task},
     outline::{Phase, Split, Variant},
-    sketch::{Profile, Setting},
+    sketch::{Profile, Setting, StageWidths},
 };
 
 /// With up to this many members, a sketch is made whole without first sizing it up.
@@ -25,19 +25,29 @@ const MAX_SKETCHED_SOURCES: f64 = 2.5e6;
 pub struct StageKey {
     pub phase: Phase,
     pub variant: Variant,
-    reads_the_input: bool,
-    writes_the_output: bool,
+    position: StagePosition,
 }
 
 impl StageKey {
-    pub fn new(phase: Phase, variant: Variant, is_first: bool, is_last: bool) -> StageKey {
-        // Being first or last changes a stage only where it has to copy a rank's own block.
-        let is_whole = phase.split == Split::Whole;
+    pub fn new(
+        collective: &Collective,
+        phase: Phase,
+        variant: Variant,
+        mut position: StagePosition,
+    ) -> StageKey {
+        if collective.wide_type().is_none() {
+            // Being first or last changes a stage only where it has to copy a rank's own block.
+            position.is_first &= phase.kind == Kind::AllGather;
+            position.is_last &= phase.kind == Kind::ReduceScatter;
+            position.leaves_partial_sums = false;
+        }
+        if phase.split == Split::Whole {
+            position = StagePosition::new([phase.kind].into_iter(), 0);
+        }
         StageKey {
             phase,
             variant,
-            reads_the_input: is_whole || (is_first && phase.kind == Kind::AllGather),
-            writes_the_output: is_whole || (is_last && phase.kind == Kind::ReduceScatter),
+            position,
         }
     }
 }
@@ -77,6 +87,7 @@ impl<'a> Stage<'a> {
             relay_groups: may_need_relays.then_some(&collective.groups[..]),
             members: stage.groups.member_count(),
             chunk_share: &stage.chunk_shares(),
+            widths: stage.widths(collective),
         };
         let mut profile = Profile::new(router, steps.into_sketch(), setting);
         profile.is_estimate |= is_approximate;
@@ -106,19 +117,26 @@ impl<'a> Stage<'a> {
     }
 
     fn sketch(&self, collective: &Collective, sampling_stride: usize) -> Steps {
-        let key = &self.key;
+        let mut steps = Steps::sketch(sampling_stride);
+        for (group, composer) in self.groups.groups.iter().zip(&self.composers) {
+            composer.compose(&self.task(collective, group), &mut steps);
+        }
+        steps
+    }
+
+    fn task<'t>(&self, collective: &'t Collective, group: &'t Group) -> Task<'t> {
         let blocks = Blocks::Slice {
             chunks: self.chunks,
             start: 0,
             length: self.chunks,
         };
-        let mut steps = Steps::sketch(sampling_stride);
-        for (group, composer) in self.groups.groups.iter().zip(&self.composers) {
-            let task = Task::new(collective, &group.members, blocks);
-            let task = task.stage(key.phase.kind, key.reads_the_input, key.writes_the_output);
-            composer.compose(&task, &mut steps);
-        }
-        steps
+        let task = Task::new(collective, &group.members, blocks);
+        task.stage(self.key.phase.kind, self.key.position)
+    }
+
+    fn widths(&self, collective: &Collective) -> Option<StageWidths> {
+        let task = self.task(collective, &self.groups.groups[0]);
+        Some(StageWidths::new(&task, collective.partial_sum_width()?))
     }
 
     /// Returns the function that says what part of the stage's size one chunk is at a rank.

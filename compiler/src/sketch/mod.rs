@@ -9,8 +9,10 @@ mod pipeline;
 mod profile;
 mod routing;
 mod slicing;
+mod widths;
 
 pub use pipeline::{Pipeline, Track};
 pub use profile::Profile;
 pub use routing::Setting;
 pub use slicing::Slicing;
+pub use widths::StageWidths;

@@ -5,11 +5,14 @@ use std::f64::consts::{GOLDEN_RATIO, SQRT_2};
 use itertools::Itertools;
 use kanga_ir::{
     Instruction, Rank, Step,
-    cost::{Loads, RoutingBudget},
+    cost::{Loads, RoutingBudget, SourceWidths},
     topology::Router,
 };
 
-use super::estimate::{Sample, estimate};
+use super::{
+    estimate::{Sample, estimate},
+    widths::{StageWidths, WidthTracker},
+};
 use crate::compose::{
     SketchedStep,
     relay::{OverBudget, Relay},
@@ -31,6 +34,8 @@ pub struct Setting<'s> {
     pub members: usize,
     /// It says what part of the call's size one chunk is at a rank.
     pub chunk_share: &'s dyn Fn(Rank) -> f64,
+    /// It is `None` unless partial sums are wide.
+    pub widths: Option<StageWidths>,
 }
 
 /// A sketched step with its relays.
@@ -47,6 +52,7 @@ pub struct StepRouter<'r, 'a, 's> {
     router: &'r mut Router<'a>,
     setting: Setting<'s>,
     relay: Option<Relay<'s>>,
+    widths: Option<WidthTracker>,
     budget_per_step: usize,
 }
 
@@ -67,6 +73,7 @@ impl<'r, 'a, 's> StepRouter<'r, 'a, 's> {
             router,
             setting,
             relay: setting.relay_groups.map(|groups| Relay::new(groups, steps)),
+            widths: setting.widths.map(WidthTracker::new),
             budget_per_step: (BUDGET / sketch.len().max(1)).max(MIN_BUDGET_PER_STEP),
         }
     }
@@ -128,7 +135,18 @@ impl<'r, 'a, 's> StepRouter<'r, 'a, 's> {
         let mut loads = vec![];
         for step in steps {
             let mut budget = RoutingBudget { links: budget };
-            match Loads::of(self.router, step, self.setting.chunk_share, &mut budget) {
+            let widths = match &mut self.widths {
+                Some(tracker) => tracker.next_step(step),
+                None => vec![],
+            };
+            let chunk_share = self.setting.chunk_share;
+            match Loads::of(
+                self.router,
+                step,
+                chunk_share,
+                SourceWidths(&widths),
+                &mut budget,
+            ) {
                 Ok(step_loads) => loads.push(step_loads),
                 Err(over) => return Err(Affordable::with_margin(over.routed + 1, transfers)),
             }

@@ -2,8 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{CallTime, Cost, Loads, RoutingBudget, SparseSum, SwitchOperation, Transfer};
-use crate::{Band, Collective, Rank, Step, Topology, topology::Router, units::Bytes};
+use super::{
+    CallTime, Cost, Loads, RoutingBudget, SourceWidths, SparseSum, SwitchOperation, Transfer,
+};
+use crate::{
+    Band, Collective, Rank, Topology, prove::partial_reads, topology::Router, units::Bytes,
+};
 
 /// Sizes without an upper end are priced here, or at twice their lower end if that is more.
 pub const LARGE: Bytes = Bytes(1 << 30);
@@ -14,13 +18,20 @@ pub fn band_time(topology: &Topology, collective: &Collective, band: &Band) -> C
     let shares = ChunkShares::new(collective, band);
     let mut router = Router::new(topology);
     let mut budget = RoutingBudget::UNLIMITED;
-    let step_cost = |step: &Step| {
-        let loads = Loads::of(&mut router, step, |rank| shares.at(rank), &mut budget);
+    let step_cost = |(index, step)| {
+        let widths = shares.widths(index);
+        let loads = Loads::of(
+            &mut router,
+            step,
+            |rank| shares.at(rank),
+            widths,
+            &mut budget,
+        );
         loads
             .expect("the budget is unlimited")
             .cost(topology, band.protocol)
     };
-    let steps: Cost = band.steps.iter().map(step_cost).sum();
+    let steps: Cost = band.steps.iter().enumerate().map(step_cost).sum();
     CallTime::new(topology, steps)
 }
 
@@ -28,17 +39,18 @@ pub fn band_time(topology: &Topology, collective: &Collective, band: &Band) -> C
 pub fn bytes_sent(collective: &Collective, band: &Band, size: Bytes) -> f64 {
     // Whole chunks are counted first, so that the sum does not depend on the order of the steps.
     let mut chunks = SparseSum::default();
-    for step in &band.steps {
-        for transfer in Transfer::all_of(step, |_| 1.0) {
+    let shares = ChunkShares::new(collective, band);
+    for (index, step) in band.steps.iter().enumerate() {
+        let widths = shares.widths(index);
+        for transfer in Transfer::all_of(step, |_| 1.0, widths) {
             chunks.add(transfer.from.0.into(), transfer.share);
         }
-        for operation in SwitchOperation::all_of(step, |_| 1.0) {
+        for operation in SwitchOperation::all_of(step, |_| 1.0, widths) {
             for sender in operation.senders() {
                 chunks.add(sender.0.into(), operation.share);
             }
         }
     }
-    let shares = ChunkShares::new(collective, band);
     let bytes = |(rank, count): (u64, f64)| count * (size.0 as f64 * shares.at(Rank(rank as u32)));
     chunks.entries().map(bytes).fold(0.0, f64::max)
 }
@@ -64,28 +76,72 @@ pub fn typical_size(collective: &Collective, above: Option<Bytes>, max: Option<B
 ///
 /// The model counts all chunks of a block as equal. Their share differs between groups of different
 /// sizes, since a block of an all-gather, for example, is the size divided by the number of members.
-pub struct ChunkShares(FxHashMap<Rank, f64>);
+/// A chunk that holds a wide partial sum counts for more.
+pub struct ChunkShares<'a> {
+    band: &'a Band,
+    by_rank: FxHashMap<Rank, f64>,
+    /// For each step, the width of each source. It is empty unless partial sums are wide.
+    widths: Vec<Vec<f64>>,
+}
 
-impl ChunkShares {
-    pub fn new(collective: &Collective, band: &Band) -> ChunkShares {
-        let mut shares = FxHashMap::default();
+impl<'a> ChunkShares<'a> {
+    pub fn new(collective: &Collective, band: &'a Band) -> ChunkShares<'a> {
+        let mut by_rank = FxHashMap::default();
         for group in &collective.groups {
             let chunks = collective.kind.blocks_per_size(group.len()) * band.chunks;
-            shares.extend(group.iter().map(|&rank| (rank, 1.0 / chunks as f64)));
+            by_rank.extend(group.iter().map(|&rank| (rank, 1.0 / chunks as f64)));
         }
-        ChunkShares(shares)
+        ChunkShares {
+            band,
+            by_rank,
+            widths: source_widths(collective, band),
+        }
     }
 
     /// A rank outside the collective has no share.
     pub fn at(&self, rank: Rank) -> f64 {
-        self.0.get(&rank).copied().unwrap_or(0.0)
+        self.by_rank.get(&rank).copied().unwrap_or(0.0)
     }
 
-    pub fn transfers(&self, step: &Step) -> impl Iterator<Item = Transfer> {
-        Transfer::all_of(step, |rank| self.at(rank))
+    /// Returns the transfers of the band's step with this index.
+    pub fn transfers(&self, step: usize) -> impl Iterator<Item = Transfer> {
+        Transfer::all_of(
+            &self.band.steps[step],
+            |rank| self.at(rank),
+            self.widths(step),
+        )
     }
 
-    pub fn switch_operations(&self, step: &Step) -> Vec<SwitchOperation> {
-        SwitchOperation::all_of(step, |rank| self.at(rank))
+    pub fn switch_operations(&self, step: usize) -> Vec<SwitchOperation> {
+        SwitchOperation::all_of(
+            &self.band.steps[step],
+            |rank| self.at(rank),
+            self.widths(step),
+        )
     }
+
+    fn widths(&self, step: usize) -> SourceWidths<'_> {
+        match self.widths.get(step) {
+            Some(widths) => SourceWidths(widths),
+            None => SourceWidths::NARROW,
+        }
+    }
+}
+
+fn source_widths(collective: &Collective, band: &Band) -> Vec<Vec<f64>> {
+    let Some(partial_sum_width) = collective.partial_sum_width() else {
+        return vec![];
+    };
+    let mut all = vec![];
+    for (step, partial_chunks) in band.steps.iter().zip(partial_reads(collective, band)) {
+        let mut widths = Vec::with_capacity(partial_chunks.len());
+        for instruction in step.iter() {
+            let chunks = instruction.chunk_count() as f64;
+            for &partial in &partial_chunks[widths.len()..][..instruction.from.len()] {
+                widths.push(1.0 + (partial_sum_width - 1.0) * partial as f64 / chunks);
+            }
+        }
+        all.push(widths);
+    }
+    all
 }

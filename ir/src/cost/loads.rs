@@ -1,6 +1,6 @@
 //! From the traffic of a step to the loads on the machine's resources.
 
-use super::{Cost, SparseSum, SwitchOperation, Transfer};
+use super::{Cost, SourceWidths, SparseSum, SwitchOperation, Transfer};
 use crate::{
     ByProtocol, Protocol, Rank, Step, Topology,
     topology::{Link, Route, Router},
@@ -67,11 +67,12 @@ impl Loads {
         router: &mut Router,
         step: &Step,
         chunk_share: impl Fn(Rank) -> f64,
+        widths: SourceWidths,
         budget: &mut RoutingBudget,
     ) -> Result<Loads, OverBudget> {
         let topology = router.topology();
         let mut loads = Loads::default();
-        for (routed, transfer) in Transfer::all_of(step, &chunk_share).enumerate() {
+        for (routed, transfer) in Transfer::all_of(step, &chunk_share, widths).enumerate() {
             match router.route(transfer.from, transfer.to) {
                 Some(route) => {
                     budget.spend(&route).ok_or(OverBudget { routed })?;
@@ -80,7 +81,7 @@ impl Loads {
                 None => loads.make_impossible(),
             }
         }
-        for operation in SwitchOperation::all_of(step, &chunk_share) {
+        for operation in SwitchOperation::all_of(step, &chunk_share, widths) {
             match operation.route(topology) {
                 Some(route) => loads.add_in_switch(topology, &operation, &route),
                 None => loads.make_impossible(),

@@ -22,4 +22,4 @@ pub use band::{ChunkShares, LARGE, band_time, bytes_sent, typical_size};
 pub use loads::{Loads, OverBudget, RoutingBudget, Waits};
 pub use sparse_sum::SparseSum;
 pub use time::{CallTime, Cost};
-pub use traffic::{SwitchOperation, Transfer};
+pub use traffic::{SourceWidths, SwitchOperation, Transfer};

@@ -7,6 +7,21 @@ use crate::{
     topology::{Route, SwitchRole},
 };
 
+/// How many times as large as plain elements the chunks of each source of a step are, on average.
+/// The sources are numbered through all of its instructions.
+#[derive(Clone, Copy)]
+pub struct SourceWidths<'a>(pub &'a [f64]);
+
+impl SourceWidths<'_> {
+    /// This stands for a step of any length that reads no wide partial sums.
+    pub const NARROW: SourceWidths<'static> = SourceWidths(&[]);
+
+    #[inline]
+    fn of(self, source: usize) -> f64 {
+        self.0.get(source).copied().unwrap_or(1.0)
+    }
+}
+
 /// Data that one rank reads from another. It is one message.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Transfer {
@@ -23,15 +38,18 @@ impl Transfer {
     pub fn all_of(
         step: &Step,
         chunk_share: impl Fn(Rank) -> f64,
+        widths: SourceWidths,
     ) -> impl Iterator<Item = Transfer> {
-        let plain = step.iter().filter(|instruction| !instruction.in_switch);
-        plain.flat_map(move |instruction| {
+        let plain = step.iter().enumerate().filter(|(_, it)| !it.in_switch);
+        plain.flat_map(move |(index, instruction)| {
             let to = instruction.to.rank;
             let share = instruction.chunk_count() as f64 * chunk_share(to);
-            instruction.remote_sources().map(move |source| Transfer {
+            let sources = (step.first_source(index)..).zip(instruction.from);
+            let remote = sources.filter(move |(_, source)| source.rank != to);
+            remote.map(move |(number, source)| Transfer {
                 from: source.rank,
                 to,
-                share,
+                share: share * widths.of(number),
             })
         })
     }
@@ -51,12 +69,19 @@ pub struct SwitchOperation {
 impl SwitchOperation {
     /// Returns a sum for each fold in a switch, and a multicast for all copies in a switch that
     /// take the same chunks from the same source.
-    pub fn all_of(step: &Step, chunk_share: impl Fn(Rank) -> f64) -> Vec<SwitchOperation> {
+    pub fn all_of(
+        step: &Step,
+        chunk_share: impl Fn(Rank) -> f64,
+        widths: SourceWidths,
+    ) -> Vec<SwitchOperation> {
         let mut operations = vec![];
         let mut multicasts = FxHashMap::default();
-        for instruction in step.in_switch() {
+        for index in step.indices_in_switch() {
+            let instruction = step.get(index);
             let to = instruction.to.rank;
-            let share = instruction.chunk_count() as f64 * chunk_share(to);
+            let sources = step.first_source(index)..step.first_source(index + 1);
+            let widest = sources.map(|number| widths.of(number)).fold(1.0, f64::max);
+            let share = instruction.chunk_count() as f64 * chunk_share(to) * widest;
             let [source] = instruction.from else {
                 operations.push(SwitchOperation {
                     role: SwitchRole::Sum,

@@ -10,8 +10,8 @@ use serde::{
 use smallvec::SmallVec;
 
 use crate::{
-    Band, Buffer, Collective, DType, Kind, Op, Order, Place, Protocol, Rank, ReadError, Run,
-    Schedule, Sizes, Step,
+    Accumulate, Band, Buffer, Collective, DType, Kind, Op, Order, Place, Protocol, Rank, ReadError,
+    Run, Schedule, Sizes, Step,
     file_format::build_topology,
     topology::{Axis, Fault, Generation, TopologySpec},
     units::{Bytes, Latency},
@@ -91,6 +91,7 @@ struct FileCollective {
     dtype: DType,
     op: Option<Op>,
     order: Option<Order>,
+    accumulate: Option<Accumulate>,
     root: Option<usize>,
     pairs: Option<Vec<(usize, usize)>>,
     sizes: Option<Sizes>,
@@ -115,6 +116,7 @@ impl From<FileCollective> for Collective {
             dtype: file.dtype,
             op: file.op.unwrap_or(Op::Sum),
             order: file.order.unwrap_or(Order::Any),
+            accumulate: file.accumulate.unwrap_or_default(),
             root,
             pairs,
             sizes: file.sizes,

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::{
-    Band, Collective, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol, Proved, Run,
+    Accumulate, Band, Collective, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol,
+    Proved, Run,
     file_format::{JSON_FORMAT, escape_replacement_characters, required_features},
     push::{push_buffer, push_number},
 };
@@ -39,6 +40,7 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
         dtype,
         op,
         order,
+        accumulate,
         root,
         pairs,
         sizes,
@@ -58,6 +60,9 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
     }
     if *order != Order::Any {
         write!(out, r#" "order": "{order}","#)?;
+    }
+    if *accumulate != Accumulate::None {
+        write!(out, r#" "accumulate": "{accumulate}","#)?;
     }
     if let Some(sizes) = sizes {
         write!(out, r#" "sizes": {},"#, to_json(sizes))?;

@@ -13,7 +13,11 @@ use super::{
     validate,
     writes::{self, PendingWrites},
 };
-use crate::{Band, Buffer, Collective, Instruction, Place, Step};
+use crate::{Band, Buffer, Collective, Content, Instruction, Order, Place, Step};
+
+/// It is told that a source of an instruction, given by its index, read so many chunks that hold
+/// partial sums.
+pub type PartialReadObserver<'a> = &'a mut dyn FnMut(InstructionId, usize, u64);
 
 /// Returns the state after the band's last step. No tree in it holds a contribution twice.
 ///
@@ -23,6 +27,7 @@ pub fn execute(
     collective: &Collective,
     band: &Band,
     after_step: &mut dyn FnMut(&Step),
+    observer: Option<PartialReadObserver>,
 ) -> Result<State, Fault> {
     let mut executor = Executor {
         context,
@@ -32,6 +37,7 @@ pub fn execute(
         writes: PendingWrites::default(),
         operands: vec![],
         operand_ends: vec![],
+        observer,
     };
     for (step_index, step) in (0..).zip(&band.steps) {
         for (index, instruction) in (0..).zip(step.iter()) {
@@ -50,7 +56,22 @@ pub fn execute(
     Ok(executor.state)
 }
 
-struct Executor<'a, 'topology> {
+/// Runs a band that is known to be right once more.
+pub fn execute_proved(
+    collective: &Collective,
+    band: &Band,
+    observer: Option<PartialReadObserver>,
+) -> State {
+    let highest_rank = collective.groups.iter().flatten().max();
+    let ranks = highest_rank.map_or(0, |rank| rank.0 + 1);
+    let mut context = Context::new(ranks, None, u64::MAX);
+    let members = &mut context.members;
+    members.add(collective).expect("its groups were proved");
+    let state = execute(&mut context, collective, band, &mut |_| {}, observer);
+    state.expect("the band was proved")
+}
+
+struct Executor<'a, 'topology, 'observer> {
     context: &'a mut Context<'topology>,
     collective: &'a Collective,
     band: &'a Band,
@@ -61,9 +82,10 @@ struct Executor<'a, 'topology> {
     operands: Vec<Value>,
     /// The chunk at which each of `operands` ends, and its source has to be read again.
     operand_ends: Vec<u64>,
+    observer: Option<PartialReadObserver<'observer>>,
 }
 
-impl Executor<'_, '_> {
+impl Executor<'_, '_, '_> {
     /// Works through the instruction's chunks, one interval at a time. Within an interval no source
     /// changes its value, so one evaluation stands for all of its chunks.
     fn execute_instruction(
@@ -89,6 +111,7 @@ impl Executor<'_, '_> {
             while !remaining.is_empty() {
                 let end = self.read_operands(&group, instruction.from, id, remaining.clone())?;
                 let written = self.evaluate(&group, id, summer, remaining.start..end)?;
+                self.report_partial_reads(&group, id, written.length());
                 self.writes.push(instruction.to, id.index, written);
                 remaining.start = written.end;
             }
@@ -121,6 +144,18 @@ impl Executor<'_, '_> {
         match self.context.budget.check() {
             Ok(()) => Ok(end),
             Err(problem) => Err(Fault::of_band(self.collective, self.band, problem)),
+        }
+    }
+
+    #[inline]
+    fn report_partial_reads(&mut self, group: &Group, id: InstructionId, chunks: u64) {
+        let Some(observer) = &mut self.observer else {
+            return;
+        };
+        for (source, &value) in self.operands.iter().enumerate() {
+            if self.state.content(group, value) == Content::PartialSum {
+                observer(id, source, chunks);
+            }
         }
     }
 
@@ -173,6 +208,13 @@ impl Executor<'_, '_> {
         if self.operands.contains(&Value::RESULT) {
             let trees = &self.state.trees;
             return Err(blame::added_to_result(group, trees, origin, &self.operands));
+        }
+        // The tree order allows a + b for b + a, which has the same bits. So both become one tree.
+        if let [left, right] = self.operands[..]
+            && self.collective.order == Order::Tree
+            && left.number() > right.number()
+        {
+            return Ok(self.state.trees.fold(&[right, left], summer, origin));
         }
         Ok(self.state.trees.fold(&self.operands, summer, origin))
     }

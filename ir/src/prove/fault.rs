@@ -106,6 +106,12 @@ pub enum Problem {
          in their order"
     )]
     OutOfOrder { place: Place, chunk: u64 },
+
+    #[error(
+        "the order is tree, but chunk {chunk} of {place} is not the pairwise sum of the \
+         contributions, with two sources to each addition"
+    )]
+    NotPairwise { place: Place, chunk: u64 },
 }
 
 /// Two ranks whose outputs hold the same contributions to a chunk, but as different expressions.

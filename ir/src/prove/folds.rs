@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{context::Context, execute::execute, state::State, trees::Value};
+use super::{execute::execute_proved, state::State, trees::Value};
 use crate::{Band, Buffer, Collective, Rank};
 
 /// The trees of one band, by number.
@@ -19,13 +19,7 @@ impl Folds {
     /// It panics if the collective does not reduce, and may do so if the band was never proved.
     pub fn new(collective: &Collective, band: &Band) -> Folds {
         assert!(collective.kind.reduces());
-        let highest_rank = collective.groups.iter().flatten().max();
-        let ranks = highest_rank.map_or(0, |rank| rank.0 + 1);
-        let mut context = Context::new(ranks, None, u64::MAX);
-        let members = &mut context.members;
-        members.add(collective).expect("its groups were proved");
-        let state = execute(&mut context, collective, band, &mut |_| {});
-        Folds(state.expect("the band was proved"))
+        Folds(execute_proved(collective, band, None))
     }
 
     /// Lists the operands of each tree, from left to right.

@@ -3,7 +3,7 @@
 use super::fault::{Fault, InstructionId, Problem};
 use crate::{
     Band, Collective, Instruction, Op, Order, Protocol, Topology,
-    cost::{SwitchOperation, band_time},
+    cost::{SourceWidths, SwitchOperation, band_time},
     units::Bytes,
 };
 
@@ -49,6 +49,8 @@ fn objection(
     let is_sum = instruction.from.len() > 1;
     if is_sum && collective.order != Order::Any {
         Some("a switch sums in an order of its own, but the collective fixes the order")
+    } else if is_sum && collective.accumulates() {
+        Some("a switch rounds as it likes, but the collective accumulates in f32")
     } else if is_sum && collective.op == Op::Prod {
         Some("a switch cannot multiply")
     } else if band.protocol != Protocol::Simple {
@@ -62,7 +64,7 @@ fn objection(
 
 fn check_switches(topology: &Topology, band: &Band) -> Result<(), String> {
     for (number, step) in (1..).zip(&band.steps) {
-        for operation in SwitchOperation::all_of(step, |_| 1.0) {
+        for operation in SwitchOperation::all_of(step, |_| 1.0, SourceWidths::NARROW) {
             if operation.route(topology).is_none() {
                 let root = operation.root;
                 return Err(format!(

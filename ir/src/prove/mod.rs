@@ -7,8 +7,12 @@
 //! 3. Every transfer has a route, if the schedule has a topology.
 //! 4. All ranks compute the same expression for a chunk, and so get the same bits. Only a schedule
 //!    from another tool may break this rule, and its [`Proved`] then says so.
-//! 5. Under a fixed order, that expression is one fold over the members in their order.
+//! 5. Under a fixed order, that expression is one fold over the members in their order. Under
+//!    the tree order, it is their pairwise sum.
 //! 6. The topology offers each band's protocol, and has the switches that its instructions ask for.
+//!
+//! A tree also says where it is rounded: at each fold, or only at its root if partial sums are wide.
+//! So rules 4 and 5 cover the roundings as well as the order.
 //!
 //! # How
 //!
@@ -31,6 +35,7 @@ mod folds;
 mod group;
 mod hardware;
 mod outputs;
+mod partial_reads;
 mod routes;
 mod state;
 mod trace;
@@ -44,6 +49,7 @@ use context::Context;
 pub use fault::{Disagreement, Fault, LastMove, Problem};
 pub use folds::Folds;
 use outputs::Agreement;
+pub(crate) use partial_reads::partial_reads;
 
 use crate::{Schedule, Step, Topology, limits};
 
@@ -98,7 +104,7 @@ fn prove_with(
         validate::check_collective(&schedule, collective)?;
         context.members.add(collective)?;
         for band in &collective.bands {
-            let state = execute::execute(&mut context, collective, band, &mut after_step)?;
+            let state = execute::execute(&mut context, collective, band, &mut after_step, None)?;
             let found = outputs::check(collective, band, &state, agreement)?;
             hardware::check(schedule.topology.as_ref(), collective, band)?;
             disagreement = disagreement.or(found);

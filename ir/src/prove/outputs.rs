@@ -14,7 +14,7 @@ use crate::{Band, Buffer, Collective, Kind, Order, Place};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Agreement {
     Required,
-    /// They may differ, unless the collective has a fixed order.
+    /// They may differ, unless the collective promises an order.
     Optional,
 }
 
@@ -27,8 +27,9 @@ pub fn check(
 ) -> Result<Option<Disagreement>, Fault> {
     let mut checker = OutputChecker {
         state,
-        must_agree: agreement == Agreement::Required || collective.order == Order::Fixed,
+        must_agree: agreement == Agreement::Required || collective.order != Order::Any,
         first_disagreement: None,
+        last_in_order: None,
     };
     for index in 0..collective.groups.len() {
         let group = Group::new(collective, band, index);
@@ -43,6 +44,8 @@ struct OutputChecker<'a> {
     state: &'a State,
     must_agree: bool,
     first_disagreement: Option<Disagreement>,
+    /// The tree that was last found to have the promised order. Most outputs hold the same one.
+    last_in_order: Option<Value>,
 }
 
 impl OutputChecker<'_> {
@@ -103,7 +106,7 @@ impl OutputChecker<'_> {
     }
 
     /// Checks that an interval of the output at `place` was folded in the order that was asked for.
-    fn check_order(&self, group: &Group, place: Place, held: Interval) -> Result<(), Fault> {
+    fn check_order(&mut self, group: &Group, place: Place, held: Interval) -> Result<(), Fault> {
         if group.collective.order == Order::Any || !group.collective.kind.reduces() {
             return Ok(());
         }
@@ -112,11 +115,24 @@ impl OutputChecker<'_> {
                 Value::RESULT => result.value,
                 tree => tree,
             };
-            if !self.state.trees.is_one_fold_in_order(tree, group.size()) {
-                let chunk = result.start;
-                let problem = Problem::OutOfOrder { place, chunk };
-                return Err(blame::wrong_output(group, place, chunk, problem));
+            if self.last_in_order == Some(tree) {
+                continue;
             }
+            let trees = &self.state.trees;
+            let chunk = result.start;
+            let problem = match group.collective.order {
+                Order::Fixed if !trees.is_one_fold_in_order(tree, group.size()) => {
+                    Problem::OutOfOrder { place, chunk }
+                }
+                Order::Tree if !trees.is_pairwise_sum(tree, 0..group.size()) => {
+                    Problem::NotPairwise { place, chunk }
+                }
+                Order::Any | Order::Fixed | Order::Tree => {
+                    self.last_in_order = Some(tree);
+                    continue;
+                }
+            };
+            return Err(blame::wrong_output(group, place, chunk, problem));
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::{
     group::Group,
     trees::{Trees, Value},
 };
-use crate::{Collective, Place};
+use crate::{Collective, Content, Place};
 
 pub struct State {
     pub trees: Trees,
@@ -41,6 +41,14 @@ impl State {
     #[inline]
     pub fn has_enough_leaves(&self, group: &Group, value: Value) -> bool {
         self.trees.leaf_count(value) as usize >= group.size()
+    }
+
+    /// `value` must have been written, and be of a collective that reduces.
+    pub fn content(&self, group: &Group, value: Value) -> Content {
+        match value {
+            Value::RESULT => Content::Result,
+            tree => Content::of(self.trees.leaf_count(tree) as usize, group.size()),
+        }
     }
 
     /// Takes note of a tree that holds every contribution once, and returns what to store for the

@@ -5,12 +5,13 @@
 //! Hash-Consing", 2006): each distinct tree is stored once, so equal ids mean equal expressions and
 //! hence equal bits.
 
-use std::{hash::BuildHasher, ops::Range};
+use std::{hash::BuildHasher, mem, ops::Range};
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
 use super::fault::InstructionId;
+use crate::left_of_pairwise_sum;
 
 /// What one chunk of a buffer holds. It is the id of a tree, or one of two marks.
 ///
@@ -170,6 +171,23 @@ impl Trees {
         }
         let inputs = (0..group_size).map(Value::leaf);
         self.operands_of(tree).iter().copied().eq(inputs)
+    }
+
+    /// Whether `tree` is the pairwise sum of the inputs at these positions. The two operands of
+    /// each addition may stand either way round.
+    pub fn is_pairwise_sum(&self, tree: Value, positions: Range<usize>) -> bool {
+        if positions.len() == 1 {
+            return tree == Value::leaf(positions.start);
+        }
+        let &[mut left, mut right] = self.operands_of(tree) else {
+            return false;
+        };
+        let middle = positions.start + left_of_pairwise_sum(positions.len());
+        if self.first_leaf(left) >= middle {
+            mem::swap(&mut left, &mut right);
+        }
+        self.is_pairwise_sum(left, positions.start..middle)
+            && self.is_pairwise_sum(right, middle..positions.end)
     }
 
     /// Lists the operands of every tree, in the order of the trees' numbers.

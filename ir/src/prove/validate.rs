@@ -82,6 +82,7 @@ fn check_limit(what: &'static str, count: u64, limit: u64) -> Result<(), Fault> 
 pub fn check_collective(schedule: &Schedule, collective: &Collective) -> Result<(), Fault> {
     let to_fault = |problem| Fault::of_collective(collective, problem);
     check_groups(schedule, collective).map_err(to_fault)?;
+    check_type(collective).map_err(to_fault)?;
     check_root_and_pairs(collective).map_err(to_fault)?;
     check_bands(collective).map_err(to_fault)
 }
@@ -100,6 +101,14 @@ fn check_groups(schedule: &Schedule, collective: &Collective) -> Result<(), Prob
         {
             refuse!("a group lists {rank}, which is absent");
         }
+    }
+    Ok(())
+}
+
+fn check_type(collective: &Collective) -> Result<(), Problem> {
+    let Collective { kind, dtype, .. } = collective;
+    if kind.reduces() && dtype.is_float8() {
+        refuse!("{kind} reduces, but {dtype} can only be moved");
     }
     Ok(())
 }

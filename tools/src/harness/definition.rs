@@ -211,7 +211,7 @@ mod tests {
 
     #[test]
     fn a_lost_contribution_shows_for_every_type_and_operator() {
-        for &dtype in DType::VARIANTS {
+        for &dtype in DType::NUMBERS {
             for &op in Op::VARIANTS {
                 for ranks in [3, 70] {
                     visit(dtype, ReplaceOneInput { op, ranks });

@@ -74,11 +74,11 @@ impl Traffic {
         let mut indices = FxHashMap::<StepKey, usize>::default();
         let mut distinct_steps = vec![];
         let mut order = vec![];
-        for step in &band.steps {
+        for (step_index, step) in band.steps.iter().enumerate() {
             let mut keys = Vec::with_capacity(step.len());
-            keys.extend(shares.transfers(step).map(TransferKey::new));
+            keys.extend(shares.transfers(step_index).map(TransferKey::new));
             keys.sort_unstable();
-            let switch_operations = shares.switch_operations(step);
+            let switch_operations = shares.switch_operations(step_index);
             let key = StepKey {
                 transfers: keys,
                 switch_operations: switch_operations

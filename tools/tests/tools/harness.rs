@@ -37,7 +37,7 @@ fn sum(dtype: DType, inputs: Value) -> Result<Value, String> {
 fn random_schedules_of_every_kind_type_and_operator_pass() {
     let rng = &mut Rng::with_seed(1);
     for &kind in Kind::VARIANTS {
-        for &dtype in DType::VARIANTS {
+        for &dtype in DType::NUMBERS {
             for &op in Op::VARIANTS {
                 let collective = sample::random(kind, rng.usize(1..=6), rng);
                 let proved = sample::proved(Collective {

@@ -50,7 +50,7 @@ pub(super) fn fold_function<T: Target>(dtype: DType, operator: Operator) -> Fold
         DType::F16 => for_operator::<T, T::F16>(operator),
         DType::Bf16 => for_operator::<T, Bf16>(operator),
         DType::I8 => for_operator::<T, i8>(operator),
-        DType::U8 => for_operator::<T, u8>(operator),
+        DType::U8 | DType::F8e4m3 | DType::F8e5m2 => for_operator::<T, u8>(operator),
         DType::I16 => for_operator::<T, i16>(operator),
         DType::U16 => for_operator::<T, u16>(operator),
         DType::I32 => for_operator::<T, i32>(operator),

@@ -44,7 +44,7 @@ fn every_type_and_operator_matches_the_interpreter() {
         }
     }
 
-    for &dtype in DType::VARIANTS {
+    for &dtype in DType::NUMBERS {
         visit(dtype, RandomFolds);
     }
 }

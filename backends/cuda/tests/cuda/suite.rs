@@ -64,7 +64,7 @@ impl Suite {
     /// Returns every type and operator, in one fold and round a ring, and copies of every width.
     pub fn arithmetic() -> Suite {
         let mut schedules = vec![];
-        for (&dtype, &op) in iproduct!(DType::VARIANTS, Op::VARIANTS) {
+        for (&dtype, &op) in iproduct!(DType::NUMBERS, Op::VARIANTS) {
             for shape in [sample::exchange(3), sample::ring(4, 1)] {
                 schedules.push(sample::proved(Collective { dtype, op, ..shape }));
             }

@@ -3,7 +3,7 @@
 use std::slice;
 
 use cranelift_entity::PrimaryMap;
-use kanga_ir::{Blocks, Buffer, Instruction, Place, Proved};
+use kanga_ir::{Blocks, Buffer, Content, Instruction, Place, Proved};
 use kanga_support::memory;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -86,6 +86,7 @@ fn build(part: &Part, pieces: Pieces) -> Dataflow {
         part,
         pieces: &pieces,
         values: PrimaryMap::new(),
+        contributions: PrimaryMap::new(),
         operands: Lists::default(),
         contents: vec![FxHashMap::default(); size],
         pending_writes: vec![],
@@ -114,6 +115,8 @@ struct Builder<'a> {
     part: &'a Part<'a>,
     pieces: &'a Pieces,
     values: PrimaryMap<ValueId, Value>,
+    /// How many members' inputs each value holds. The proof says that it holds none twice.
+    contributions: PrimaryMap<ValueId, u32>,
     operands: Lists<ValueId, ValueId>,
     /// For each position, what its buffers held before the current step.
     contents: Vec<FxHashMap<Location, ValueId>>,
@@ -137,12 +140,15 @@ impl Builder<'_> {
                 for &source in instruction.from {
                     operands.push(self.read(source, piece));
                 }
+                let contributions = operands.iter().map(|&id| self.contributions[id]).sum();
+                self.contributions.push(contributions);
                 let id = self.values.push(Value {
                     owner,
                     step,
                     instruction: index_in_step,
                     piece: self.pieces.within_block(piece),
                     role: Role::Intermediate,
+                    content: Content::of(contributions as usize, self.contents.len()),
                 });
                 self.operands.push(operands.drain(..));
                 self.pending_writes.push((Location { buffer, piece }, id));
@@ -160,12 +166,14 @@ impl Builder<'_> {
             let blocks = self.part.collective.input_blocks(size, owner as usize);
             let block = block_in_buffer(blocks, self.pieces.block_of(piece));
             self.operands.push([]);
+            self.contributions.push(1);
             self.values.push(Value {
                 owner,
                 step: 0,
                 instruction: 0,
                 piece: self.pieces.within_block(piece),
                 role: Role::Input { block },
+                content: Content::Input,
             })
         })
     }

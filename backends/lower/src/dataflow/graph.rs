@@ -3,6 +3,7 @@
 use std::ops::{Index, Range};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use kanga_ir::Content;
 
 use super::pieces::Pieces;
 use crate::lists::Lists;
@@ -36,6 +37,9 @@ pub struct Value {
     /// Which piece of its block it is.
     pub piece: u32,
     pub role: Role,
+    /// If the call has a [`kanga_ir::WideType`], the partial sums have that type, and the fold that
+    /// makes a result from two or more operands divides and rounds it.
+    pub content: Content,
 }
 
 /// What a value is to the caller. Blocks are counted from the start of the caller's buffer.
@@ -84,6 +88,22 @@ impl Dataflow {
             operands,
             values_by_owner,
         }
+    }
+
+    /// Returns the same values with other operands. Those that lose all their readers are dead.
+    pub(super) fn with_operands(self, operands: Lists<ValueId, ValueId>) -> Dataflow {
+        Dataflow::new(
+            self.size(),
+            self.last_step,
+            self.pieces,
+            self.values,
+            operands,
+        )
+    }
+
+    /// Unlike [`Dataflow::values`], this includes the dead ones.
+    pub(super) fn all_ids(&self) -> impl Iterator<Item = ValueId> {
+        self.values.keys()
     }
 
     /// Returns the number of ranks in the group.

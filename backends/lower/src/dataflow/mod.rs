@@ -6,10 +6,12 @@
 //! The graph knows nothing of memory or of waiting. Each back end adds those in its own way.
 
 mod build;
+mod fusion;
 mod graph;
 mod part;
 mod pieces;
 
 pub use build::{graphs_of_bands, graphs_of_groups};
+pub use fusion::fuse_pairwise_sums;
 pub use graph::{Dataflow, Role, Value, ValueId};
 pub use pieces::Pieces;

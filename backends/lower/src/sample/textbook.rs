@@ -1,7 +1,7 @@
 //! Small schedules whose programs can be worked out by hand.
 
 use kanga_ir::{
-    Band, Buffer, Collective, Kind, Protocol, Proved, Rank, Run, Schedule, Step, prove,
+    Band, Buffer, Collective, Kind, Order, Protocol, Proved, Rank, Run, Schedule, Step, prove,
 };
 
 /// Returns an all-reduce in which each rank folds everyone's input in one step.
@@ -12,6 +12,39 @@ pub fn exchange(size: u32) -> Collective {
         step.push(&[Run::new(0, 1)], Rank(rank).at(Buffer::OUT), inputs);
     }
     over_all_ranks(Kind::AllReduce, size, 1, vec![step])
+}
+
+/// Returns an all-reduce of two or more ranks in the tree order. Each rank copies everyone's input
+/// and then adds the copies pairwise.
+pub fn pairwise_exchange(size: u32) -> Collective {
+    let chunks = [Run::new(0, 1)];
+    let held = |rank: u32, first_member: u32| Rank(rank).at(Buffer::temp(first_member));
+    let mut copies = Step::default();
+    for rank in 0..size {
+        for source in 0..size {
+            copies.push(&chunks, held(rank, source), [Rank(source).at(Buffer::IN)]);
+        }
+    }
+    let mut steps = vec![copies];
+    for level in 0..size.next_power_of_two().ilog2() {
+        let span = 1 << level;
+        let mut step = Step::default();
+        for rank in 0..size {
+            for left in (0..size - span).step_by(2 * span as usize) {
+                let to = if 2 * span >= size {
+                    Rank(rank).at(Buffer::OUT)
+                } else {
+                    held(rank, left)
+                };
+                step.push(&chunks, to, [held(rank, left), held(rank, left + span)]);
+            }
+        }
+        steps.push(step);
+    }
+    Collective {
+        order: Order::Tree,
+        ..over_all_ranks(Kind::AllReduce, size, 1, steps)
+    }
 }
 
 /// Returns a ring all-reduce of two or more ranks, in which each rank's share is `width` chunks.

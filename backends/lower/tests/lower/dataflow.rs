@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use fastrand::Rng;
-use kanga_ir::{Band, Buffer, Collective, Kind, Rank, Run, Step, units::Bytes};
+use kanga_ir::{Band, Buffer, Collective, Content, Kind, Rank, Run, Step, units::Bytes};
 use kanga_lower::{
     MAX_OPERANDS, TooLarge,
-    dataflow::{Dataflow, Role, Value, ValueId, graphs_of_bands, graphs_of_groups},
+    dataflow::{
+        Dataflow, Role, Value, ValueId, fuse_pairwise_sums, graphs_of_bands, graphs_of_groups,
+    },
     sample,
 };
 
@@ -136,4 +138,32 @@ fn a_schedule_too_large_to_run_names_the_limit() {
     let message = error.to_string();
     let figures = "40,060,000 operands or more, and the limit is 30,000,000";
     assert!(message.contains(figures), "{message}");
+}
+
+#[test]
+fn a_pairwise_sum_at_one_rank_becomes_one_fold() {
+    for size in 2..12 {
+        let schedule = sample::proved(sample::pairwise_exchange(size));
+        let graph = graphs_of_bands(&schedule, 0, 0).unwrap().next().unwrap();
+        let graph = fuse_pairwise_sums(graph);
+        for id in graph.values().filter(|&id| !graph[id].is_input()) {
+            assert_eq!(graph[id].content, Content::Result);
+            let owners = graph.operands(id).iter().map(|&input| graph[input].owner);
+            assert!(owners.eq(0..size));
+        }
+    }
+}
+
+#[test]
+fn a_ring_has_partial_sums_until_its_last_addition() {
+    let schedule = sample::proved(sample::ring(4, 1));
+    let graph = graphs_of_bands(&schedule, 0, 0).unwrap().next().unwrap();
+    for id in graph.values() {
+        let expected = match graph[id].step {
+            0 => Content::Input,
+            1 | 2 => Content::PartialSum,
+            _ => Content::Result,
+        };
+        assert_eq!(graph[id].content, expected);
+    }
 }

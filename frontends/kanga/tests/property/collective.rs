@@ -27,7 +27,15 @@ pub fn random_collective(rng: &mut Rng, machine: &Machine) -> String {
     let mut shuffled_ranks = (0..machine.ranks).collect_vec();
     rng.shuffle(&mut shuffled_ranks);
 
-    let mut arguments = vec![format!("dtype = {}", rng.one_of(DType::VARIANTS))];
+    let mut arguments = vec![];
+    if !kind.reduces() {
+        arguments.push(format!("dtype = {}", rng.one_of(DType::VARIANTS)));
+    } else if rng.u8(..4) == 0 {
+        arguments.push(format!("dtype = {}", rng.one_of(&["f16", "bf16"])));
+        arguments.push("accumulate = f32".into());
+    } else {
+        arguments.push(format!("dtype = {}", rng.one_of(DType::NUMBERS)));
+    }
     let grouping = random_grouping(rng, &shuffled_ranks, &machine.axis_names);
     arguments.extend(grouping.argument);
     let pairs = random_pairs(rng, grouping.positions);
@@ -118,6 +126,8 @@ fn random_policy(rng: &mut Rng) -> Vec<String> {
     }
     if rng.one_in(12) {
         arguments.push("order = fixed".into());
+    } else if rng.one_in(8) {
+        arguments.push("order = tree".into());
     }
     if rng.one_in(3) {
         let algorithm = rng.one_of(&["tree", "binomial_tree", "single_cycle_ring"]);

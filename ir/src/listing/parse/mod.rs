@@ -154,6 +154,7 @@ impl Parser {
         collective.dtype = line.field("dtype")?;
         collective.op = line.optional_field("op")?.unwrap_or(Op::Sum);
         collective.order = line.optional_field("order")?.unwrap_or(Order::Any);
+        collective.accumulate = line.optional_field("accumulate")?.unwrap_or_default();
         if kind.has_root() {
             collective.root = line.field("root")?;
         }

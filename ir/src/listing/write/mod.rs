@@ -11,7 +11,8 @@ use itertools::Itertools;
 use words::{name_word, quantity_word};
 
 use crate::{
-    Band, Collective, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol, Proved, Rank, Run,
+    Accumulate, Band, Collective, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol,
+    Proved, Rank, Run,
     file_format::{LISTING_KEYWORD, required_features},
     push::{push_buffer, push_number},
 };
@@ -43,6 +44,9 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
     }
     if collective.order != Order::Any {
         write!(out, " order={}", collective.order)?;
+    }
+    if collective.accumulate != Accumulate::None {
+        write!(out, " accumulate={}", collective.accumulate)?;
     }
     if let Some(sizes) = collective.sizes {
         write!(out, " size={}", quantity_word(sizes))?;

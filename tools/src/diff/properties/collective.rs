@@ -18,6 +18,7 @@ fn properties(collective: &Collective, opposite: &Collective) -> Properties {
         dtype,
         op,
         order,
+        accumulate,
         root,
         pairs,
         sizes,
@@ -32,6 +33,7 @@ fn properties(collective: &Collective, opposite: &Collective) -> Properties {
     if kind.reduces() {
         properties.add("op", op);
         properties.add("order", order);
+        properties.add("accumulate", accumulate);
     }
     if kind.has_root() {
         properties.add("root", root);

@@ -139,7 +139,7 @@ fn two_messages_between_two_ranks_stay_two_transfers_and_share_an_arrow() {
     // Both steps move half of the data, but the model may price them differently.
     assert_eq!(shown.traffic.order, [0, 1]);
     let shares = ChunkShares::new(shown.collective, shown.band);
-    for (traffic, step) in shown.traffic.distinct_steps.iter().zip(&shown.band.steps) {
+    for (step, traffic) in shown.traffic.distinct_steps.iter().enumerate() {
         assert_eq!(traffic.transfers, shares.transfers(step).collect_vec());
         assert_eq!(traffic.pairs().count(), 1);
     }
