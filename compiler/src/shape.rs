@@ -6,7 +6,7 @@ use kanga_ir::{Rank, Topology, topology::Scope};
 use crate::{
     Level,
     machine::{Machine, extends_along},
-    outline::Subgroup,
+    outline::{Subgroup, are_aligned},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +28,9 @@ pub struct Shape {
     pub unrouted: Option<(Rank, Rank)>,
     /// Whether it extends along several axes that are worth a stage each.
     pub has_several_axes: bool,
+    /// Whether the members are in the order of their ranks, and each chip has a block of their pairwise sum.
+    pub has_aligned_chips: bool,
+    pub has_aligned_nodes: bool,
 }
 
 impl Shape {
@@ -44,6 +47,7 @@ impl Shape {
 
         let per_node = nodes.iter().map(|node| node.len()).minmax();
         let (fewest_per_node, most_per_node) = per_node.into_option().unwrap_or_default();
+        let is_sorted = ranks == group.members;
         let ranks_per_chip = topology.width(Scope::Chip) as usize;
         Shape {
             ranks: ranks.len(),
@@ -58,6 +62,8 @@ impl Shape {
             is_on_a_switch: machine.share_a_switch(&ranks),
             is_on_a_reducing_switch: topology.reducing_switch(&ranks).is_some(),
             unrouted: machine.router.unrouted_pair(&ranks),
+            has_aligned_chips: is_sorted && are_aligned(chips.iter().map(|it| it.len())),
+            has_aligned_nodes: is_sorted && are_aligned(nodes.iter().map(|it| it.len())),
             has_several_axes: has_several_axes(topology, &group.seats),
         }
     }

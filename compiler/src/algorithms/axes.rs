@@ -17,7 +17,7 @@ use kanga_ir::topology::Scope;
 
 use super::spec::{
     Construction, FixedOrder, MeshRole, Need, Pipelining, SHARDED_OR_ROOTED, Spec, StageAlgorithms,
-    Tiers,
+    Tiers, TreeOrder,
 };
 use crate::{Limit, outline::Tier};
 
@@ -28,6 +28,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::Yes,
     pipelining: Pipelining::ByStage,
     neuron: None,
     construction: Construction::Tiered(Tiers {

@@ -7,11 +7,12 @@
 //! ```
 //!
 //! Each half takes ⌈log2 p⌉ steps, and each rank sends (p − 1)S/p in it. Doubling takes the same steps
-//! backwards.
+//! backwards. These sums are not pairwise, so under the tree order [`binary_blocks`] does the halving.
 
 use itertools::Itertools;
-use kanga_ir::{ChunkSet, Kind, Rank};
+use kanga_ir::{ChunkSet, Kind, Order, Rank};
 
+use super::binary_blocks;
 use crate::{
     compose::{Composer, Emit, ScatterGather, Steps, Task, chunks_to_share},
     machine::positions_by_rank,
@@ -73,23 +74,25 @@ impl ScatterGather for Circulant {
     }
 
     fn scatter(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps) -> usize {
+        if task.order == Order::Tree {
+            return binary_blocks::scatter(task, shares, out);
+        }
         let p = self.members.len();
         let windows = self.windows(shares);
         let rounds = self.rounds();
         for (index, &Round { distance, count }) in rounds.iter().enumerate() {
+            // With an odd p, the first step leaves one share alone. It is the last that the second takes.
+            let untouched = usize::from(index == 1 && p % 2 == 1);
+            let summed = count - untouched;
             out.fill_in_turns(index, p, |place, step| {
                 let member = self.member(place);
                 let sender = self.member(place + p - distance);
-                let sources = [member, sender].map(|it| task.partial_sum(it, index > 0));
+                let own = task.partial_sum(member, index > 0);
                 let to = task.sum_into(member, index + 1 == rounds.len());
-                step.fold(&windows.get(place, count), to, sources);
-
-                // With an odd p, one share is neither taken nor given yet. It joins the partial sums,
-                // so that it can leave in one message with them.
-                if index == 0 && count < distance {
-                    let left_over = &shares[self.member(place + count)];
-                    step.copy(left_over, task.work(member), task.input(member));
-                }
+                let arrival = task.partial_sum(sender, index > 0);
+                step.fold(&windows.get(place, summed), to, [own, arrival]);
+                let chunks = windows.get(place + summed, untouched);
+                step.fold(&chunks, to, [own, task.input(sender)]);
             });
         }
         rounds.len()

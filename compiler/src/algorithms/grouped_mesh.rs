@@ -15,7 +15,7 @@
 
 use super::spec::{
     Construction, FixedOrder, MeshRole, Need, Pipelining, SHARDED_OR_ROOTED, Spec, StageAlgorithms,
-    Tiers,
+    Tiers, TreeOrder,
 };
 use crate::Limit;
 
@@ -26,6 +26,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::StandsInForMesh,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::Yes,
     pipelining: Pipelining::ByStage,
     neuron: None,
     construction: Construction::Tiered(Tiers {

@@ -16,7 +16,7 @@ use kanga_ir::{ChunkSet, Kind, Rank, Step, topology::Scope};
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, Pipelining,
-    SHARDED, Spec,
+    SHARDED, Spec, TreeOrder,
 };
 use crate::{
     compose::{Composer, Emit, Steps, Task, chunks_to_share},
@@ -31,6 +31,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::ring(3, Metaring::Kangaring),
     construction: Construction::Composed(Composition {

@@ -4,6 +4,7 @@
 //! members, and S is the size of the call.
 
 mod axes;
+mod binary_blocks;
 mod binomial_tree;
 mod chip_mesh;
 mod circulant;

@@ -11,7 +11,7 @@
 
 use itertools::Itertools;
 use kanga_ir::{
-    ChunkSet, Kind, Rank,
+    ChunkSet, Kind, Order, Rank,
     topology::{Layer, Wiring},
 };
 
@@ -20,7 +20,7 @@ use super::{
     hub::Hub,
     spec::{
         Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, PhaseRole,
-        Pipelining, SHARDED, Spec, sources_from_peers,
+        Pipelining, SHARDED, Spec, TreeOrder, sources_from_peers,
     },
 };
 use crate::{
@@ -36,6 +36,7 @@ pub const INTRA_SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::ReliesOnMesh,
     fixed_order: FixedOrder::OnlyAsHub,
+    tree_order: TreeOrder::Yes,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::mesh(5),
     construction: CONSTRUCTION,
@@ -48,6 +49,7 @@ pub const INTER_SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::OnlyAsHub,
+    tree_order: TreeOrder::Yes,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::ring(7, Metaring::Rdh),
     construction: CONSTRUCTION,
@@ -55,7 +57,9 @@ pub const INTER_SPEC: Spec = Spec {
 
 const CONSTRUCTION: Construction = Construction::Composed(Composition {
     fit: |machine, members, options| match options.rdh {
-        Rdh::Halving if members.len().is_power_of_two() => Box::new(Halving::new(machine, members)),
+        Rdh::Halving if members.len().is_power_of_two() => {
+            Box::new(Halving::new(machine, members, options.order))
+        }
         Rdh::Halving => Box::new(Circulant::new(members)),
         Rdh::Hub => Box::new(Hub::new(machine, members)),
     },
@@ -124,7 +128,11 @@ impl ScatterGather for Halving {
 }
 
 impl Halving {
-    fn new(machine: &Machine, ranks: &[Rank]) -> Halving {
+    fn new(machine: &Machine, ranks: &[Rank], order: Order) -> Halving {
+        if order == Order::Tree {
+            let members = (0..ranks.len()).collect();
+            return Halving { members };
+        }
         let sorted = positions_by_rank(ranks);
         let mut axes = vec![];
         for layer in machine.topology.layers() {

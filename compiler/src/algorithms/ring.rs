@@ -13,7 +13,7 @@ use kanga_ir::{ChunkSet, Kind, Step};
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Metaring, NeuronLabels, PhaseRole, Pipelining,
-    SHARDED_OR_ROOTED, Spec, sources_from_peers,
+    SHARDED_OR_ROOTED, Spec, TreeOrder, sources_from_peers,
 };
 use crate::{
     compose::{Composer, Emit, ScatterGather, Steps, Task, chunks_to_share},
@@ -28,6 +28,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::WithARoot,
     neuron: NeuronLabels::ring(0, Metaring::Ring),
     construction: Construction::Composed(Composition {
@@ -77,11 +78,16 @@ impl Composer for Ring {
 impl ScatterGather for Ring {
     fn scatter(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps) -> usize {
         let steps = task.members.len() - 1;
-        out.fill_rotating(0..steps, shares, |hop, step| {
-            self.for_each_hop(shares, hop + 1, |chunks, from, to| {
-                fold_hop(task, hop, chunks, from, to, step);
+        // The first hop carries inputs, which may be narrower than the partial sums of the others.
+        let unlike = usize::from(task.has_wide_sums);
+        for hops in [0..unlike, unlike..steps] {
+            out.fill_rotating(hops.clone(), shares, |turn, step| {
+                let hop = hops.start + turn;
+                self.for_each_hop(shares, hop + 1, |chunks, from, to| {
+                    fold_hop(task, hop, chunks, from, to, step);
+                });
             });
-        });
+        }
         steps
     }
 

@@ -12,10 +12,12 @@
 use itertools::Itertools;
 use kanga_ir::Kind;
 
-use super::spec::{Composition, Construction, FixedOrder, MeshRole, Need, Pipelining, Spec};
+use super::spec::{
+    Composition, Construction, FixedOrder, MeshRole, Need, Pipelining, Spec, TreeOrder,
+};
 use crate::{
     Limit,
-    compose::{Composer, Emit, Steps, Task},
+    compose::{Composer, Emit, Steps, Sum, Task, sum_in_turns},
 };
 
 pub const SPEC: Spec = Spec {
@@ -25,6 +27,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::FormOfMesh,
     fixed_order: FixedOrder::Yes,
+    tree_order: TreeOrder::Yes,
     pipelining: Pipelining::ByStep,
     neuron: None,
     construction: Construction::Composed(Composition {
@@ -54,11 +57,15 @@ impl Composer for ScatterAndGather {
         let pieces = task.block(0).pieces(self.owners);
 
         if task.kind == Kind::Reduce {
-            out.fill_in_turns(0, self.owners, |turn, step| {
-                step.fold_in_order(&pieces[turn], task.work(owners[turn]), task.inputs());
+            let inputs = task.inputs().collect_vec();
+            let sum_at = |turn: usize| task.members[owners[turn]].at(task.spare(0));
+            let steps = sum_in_turns(task, out, 0, self.owners, inputs.len(), |turn| Sum {
+                chunks: &pieces[turn],
+                to: sum_at(turn),
+                from: inputs.as_slice().into(),
             });
-            for (&owner, piece) in owners.iter().zip(&pieces) {
-                out.at(1).copy(piece, task.output(root), task.work(owner));
+            for (turn, piece) in pieces.iter().enumerate() {
+                out.at(steps).copy(piece, task.output(root), sum_at(turn));
             }
             return;
         }

@@ -2,7 +2,7 @@
 //!
 //! A spec has no defaults, so a new algorithm has to answer every question.
 
-use kanga_ir::{Kind, Rank};
+use kanga_ir::{Kind, Order, Rank, topology::Scope};
 use serde::Serialize;
 use strum::Display;
 
@@ -29,6 +29,7 @@ pub struct Spec {
     pub is_off_by_default: bool,
     pub mesh_role: MeshRole,
     pub fixed_order: FixedOrder,
+    pub tree_order: TreeOrder,
     pub pipelining: Pipelining,
     /// It is `None` for an algorithm that AWS Neuron's runtime does not have.
     pub neuron: Option<NeuronLabels>,
@@ -98,6 +99,18 @@ pub enum FixedOrder {
     LastResort,
 }
 
+/// Whether a reduction by this algorithm is the pairwise sum, as `order = tree` demands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TreeOrder {
+    No,
+    /// For a tiered algorithm, it also depends on its cells and its stages.
+    Yes,
+    /// It is if each such part of the machine holds a block of the pairwise sum.
+    WithAligned(Scope),
+    /// It is, and where nothing else is legal it serves any group at any size, with relays if need be.
+    LastResort,
+}
+
 /// Whether a call gains from being cut into slices that follow each other through the steps.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pipelining {
@@ -157,6 +170,7 @@ pub struct FitOptions {
     /// Without a number, the composer takes as many as the wiring carries.
     pub channels: Option<usize>,
     pub rdh: Rdh,
+    pub order: Order,
 }
 
 /// The kinds of phase that `planned` builds a collective from.

@@ -14,7 +14,7 @@ use kanga_ir::{ChunkSet, Kind, Step};
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Need, Pipelining, SHARDED_OR_ROOTED, Spec,
-    sources_from_peers,
+    TreeOrder, sources_from_peers,
 };
 use crate::compose::{Composer, Emit, ScatterGather, Steps, Task, chunks_to_share};
 
@@ -28,6 +28,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: true,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::ByStep,
     neuron: None,
     construction: Construction::Composed(Composition {

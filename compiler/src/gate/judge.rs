@@ -13,7 +13,7 @@ use crate::{
     Algorithm, Limit, Policy, Rdh, Select, Target,
     algorithms::{
         Priorities,
-        spec::{FixedOrder, MeshRole, Need},
+        spec::{FixedOrder, MeshRole, Need, TreeOrder},
     },
     reach::Reach,
     shape::Shape,
@@ -26,6 +26,8 @@ pub struct Gate<'a> {
     pub kind: Kind,
     pub op: Op,
     pub order: Order,
+    /// Whether partial sums must stay in f32.
+    pub accumulates: bool,
     pub policy: &'a Policy,
     pub reach: &'a Reach,
     /// If this is false, no size is too large or too small.
@@ -74,8 +76,23 @@ impl Gate<'_> {
                 FixedOrder::LastResort => return self.check_not_disabled(algorithm, shape),
             }
         }
+        let is_pairwise = self.order == Order::Tree && self.kind.reduces();
+        if is_pairwise {
+            match spec.tree_order {
+                TreeOrder::Yes => {}
+                TreeOrder::No => return Err(Refusal::TreeOrder),
+                TreeOrder::WithAligned(scope) => needs::check_aligned(scope, shape)?,
+                // The cascade asks for it when it has found nothing else.
+                TreeOrder::LastResort if self.policy.is_by_cascade() => {}
+                TreeOrder::LastResort => return self.check_not_disabled(algorithm, shape),
+            }
+        }
         for &need in spec.needs {
-            needs::check(need, shape)?;
+            // The pairwise sum may not fit the nodes, and then groups have to ignore them.
+            let is_waived = is_pairwise && need == Need::OneNodeOrOneRankOnEach;
+            if !is_waived {
+                needs::check(need, shape)?;
+            }
         }
         self.check_not_disabled(algorithm, shape)?;
         if self.policy.algorithm == Some(algorithm) {
@@ -120,6 +137,7 @@ impl Gate<'_> {
         needs::check(Need::ReducingSwitch, shape)?;
         if self.kind.reduces() {
             require(self.order == Order::Any, Refusal::OrderOfSwitch)?;
+            require(!self.accumulates, Refusal::AccumulatorInSwitch)?;
             require(self.op != Op::Prod, Refusal::ProductInSwitch)?;
         }
         let protocol = self.policy.protocol.unwrap_or_default();

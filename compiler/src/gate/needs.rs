@@ -1,5 +1,7 @@
 //! Checks what an algorithm needs of a group.
 
+use kanga_ir::topology::Scope;
+
 use super::refusal::{Refusal, Verdict, require};
 use crate::{algorithms::spec::Need, shape::Shape};
 
@@ -36,5 +38,13 @@ pub fn check(need: Need, shape: &Shape) -> Verdict {
             let ranks = shape.ranks;
             require(ranks <= limit, Refusal::TooManyRanks { ranks, limit })
         }
+    }
+}
+
+pub fn check_aligned(scope: Scope, shape: &Shape) -> Verdict {
+    if scope == Scope::Chip {
+        require(shape.has_aligned_chips, Refusal::UnalignedCells("chips"))
+    } else {
+        require(shape.has_aligned_nodes, Refusal::UnalignedCells("nodes"))
     }
 }

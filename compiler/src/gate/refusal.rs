@@ -15,6 +15,12 @@ pub enum Refusal {
     Collective(Kind),
     #[error("it folds partial sums, and the order is fixed")]
     FixedOrder,
+    #[error("it cannot add the members pairwise, and the order is tree")]
+    TreeOrder,
+    #[error(
+        "the order is tree, so each of its {0} must hold the same power of two of successive members"
+    )]
+    UnalignedCells(&'static str),
     #[error("it needs one node, and the group spans {0}")]
     SeveralNodes(usize),
     #[error("it needs several nodes, and the group is on one")]
@@ -47,6 +53,8 @@ pub enum Refusal {
     Target(Target),
     #[error("a switch sums in an order of its own, and the order is fixed")]
     OrderOfSwitch,
+    #[error("a switch rounds as it likes, and partial sums must stay in f32")]
+    AccumulatorInSwitch,
     #[error("it needs at least {least} ranks, and the group has {ranks}")]
     TooFewRanks { ranks: usize, least: usize },
     #[error("it needs nodes of different pods, and the group is inside one")]
@@ -99,6 +107,9 @@ impl Refusal {
         matches!(
             self,
             Refusal::FixedOrder
+                | Refusal::TreeOrder
+                | Refusal::UnalignedCells(_)
+                | Refusal::AccumulatorInSwitch
                 | Refusal::ProtocolInSwitch
                 | Refusal::Target(_)
                 | Refusal::OrderOfSwitch

@@ -17,4 +17,4 @@ pub use division::Form;
 pub use recipe::{Phase, Recipe, Split, Variant, scattered_over};
 pub use subgroups::{Part, Side, Subgroup, Subgroups, Tiering};
 pub use subtasks::for_each_subtask;
-pub use tier::Tier;
+pub use tier::{Tier, are_aligned};

@@ -12,10 +12,10 @@ use super::{
     Digit,
     division::{Division, Form},
     handover::Handover,
-    tier::Tier,
+    tier::{Tier, are_aligned},
 };
 use crate::{
-    compose::{Blocks, Composer, Task},
+    compose::{Blocks, Composer, StagePosition, Task},
     machine::{positions_by_rank, ranks_at, rotatable_axes},
 };
 
@@ -63,8 +63,7 @@ pub struct Tiering {
 pub struct Part {
     pub side: Side,
     pub kind: Kind,
-    is_first: bool,
-    is_last: bool,
+    position: StagePosition,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -190,28 +189,34 @@ impl Subgroups {
         Some(tiering.divisions.iter().cloned().map(composer).collect())
     }
 
-    /// Calls `visit` with the task of each subgroup, in their order. `wholes` has the task of each of
-    /// the collective's groups.
-    pub fn for_each_task(&self, wholes: &[Task], visit: &mut dyn FnMut(&Task)) {
+    /// Calls `visit` with the task of each subgroup, in their order. The whole groups work on `blocks`.
+    pub fn for_each_task(
+        &self,
+        collective: &Collective,
+        blocks: Blocks,
+        visit: &mut dyn FnMut(&Task),
+    ) {
         match &self.parent {
             Parent::None => {
-                for task in wholes {
-                    visit(task);
+                for group in &collective.groups {
+                    visit(&Task::new(collective, group, blocks));
                 }
             }
             Parent::Rotated(parents, counts) => {
                 let mut counts = counts.iter();
-                parents.for_each_task(wholes, &mut |task| {
+                parents.for_each_task(collective, blocks, &mut |task| {
                     let &count = counts.next().expect("each parent has a count");
                     for_each_rotation(task, count, visit);
                 });
             }
             Parent::Tiered(tiering, part) => {
                 let mut divisions = tiering.divisions.iter();
-                tiering.divided.for_each_task(wholes, &mut |task| {
-                    let division = divisions.next().expect("each parent has a division");
-                    for_each_task_of_part(task, division, tiering.form, *part, visit);
-                });
+                tiering
+                    .divided
+                    .for_each_task(collective, blocks, &mut |task| {
+                        let division = divisions.next().expect("each parent has a division");
+                        for_each_task_of_part(task, division, tiering.form, *part, visit);
+                    });
             }
         }
     }
@@ -231,6 +236,15 @@ impl Tiering {
             tier,
             form,
         }
+    }
+
+    /// Whether summing inside the cells and then across them gives the pairwise sum.
+    pub fn is_pairwise(&self) -> bool {
+        self.divisions.iter().all(|division| {
+            let cells = division.cells.iter();
+            let is_in_order = cells.clone().flat_map(|cell| &cell.members).is_sorted();
+            is_in_order && are_aligned(cells.map(|cell| cell.members.len()))
+        })
     }
 
     /// Returns the stages that together do the collective, in their order.
@@ -255,14 +269,21 @@ impl Tiering {
         if !kind.has_root() && !self.has_spares {
             stages.retain(|&stage| stage != handover);
         }
-        let last = stages.len() - 1;
-        let part = |(index, (side, kind))| Part {
+        let dataflows = stages.iter().map(|&(side, kind)| dataflow_of(side, kind));
+        let part = |(index, &(side, kind))| Part {
             side,
             kind,
-            is_first: index == 0,
-            is_last: index == last,
+            position: StagePosition::new(dataflows.clone(), index),
         };
-        stages.into_iter().enumerate().map(part).collect()
+        stages.iter().enumerate().map(part).collect()
+    }
+}
+
+/// A handover only copies, whatever collective it is part of.
+fn dataflow_of(side: Side, kind: Kind) -> Kind {
+    match side {
+        Side::Handover => Kind::AllGather,
+        Side::Inside | Side::Across => kind,
     }
 }
 
@@ -329,8 +350,9 @@ fn for_each_task_of_part(
     part: Part,
     visit: &mut dyn FnMut(&Task),
 ) {
-    let mut stage = task.stage(part.kind, part.is_first, part.is_last);
-    if task.kind == Kind::Broadcast && task.input == Buffer::IN && !part.is_first {
+    let mut stage = task.stage(dataflow_of(part.side, part.kind), part.position);
+    stage.kind = part.kind;
+    if task.kind == Kind::Broadcast && task.input == Buffer::IN && !part.position.is_first {
         stage.origin = Some(task.members[task.root]);
     }
     match part.side {

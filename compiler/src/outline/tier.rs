@@ -20,12 +20,14 @@ pub enum Tier {
     Span(u32),
     /// Neighbours in the order of the ranks form cells of at most this size, as equal as can be.
     Groups(usize),
+    /// Successive members form cells of this power of two, and the last cell has the rest.
+    AlignedGroups(usize),
 }
 
 pub struct Cell {
     /// The cell takes the place of this rank when cells are divided further.
     pub seat: Rank,
-    /// These are positions in the group, in the order of their ranks.
+    /// These are positions in the group.
     pub members: Vec<usize>,
     /// There is one for each member. Members of different cells with equal places lie on one rail.
     pub places: Vec<u32>,
@@ -44,6 +46,7 @@ impl Tier {
                 None => by_span(1),
             },
             Tier::Groups(size) => equal_groups(seats, size),
+            Tier::AlignedGroups(size) => aligned_groups(seats, size),
         }
     }
 
@@ -54,7 +57,7 @@ impl Tier {
             Tier::Scope(Scope::Node) => "nodes",
             Tier::Scope(Scope::Pod | Scope::Cluster) => "pods",
             Tier::Axis => "rows",
-            Tier::Span(_) | Tier::Groups(_) => "groups",
+            Tier::Span(_) | Tier::Groups(_) | Tier::AlignedGroups(_) => "groups",
         }
     }
 }
@@ -84,10 +87,32 @@ fn equal_groups(seats: &[Rank], size: usize) -> Vec<Cell> {
     let positions = positions_by_rank(seats);
     let count = positions.len().div_ceil(size);
     let borders = (0..=count).map(|index| (index * positions.len()).div_ceil(count));
-    let cell = |(start, end): (usize, usize)| Cell {
-        seat: seats[positions[start]],
-        members: positions[start..end].to_vec(),
-        places: (0..(end - start) as u32).collect(),
-    };
+    let cell = |(start, end)| group_of(seats, &positions[start..end]);
     borders.tuple_windows().map(cell).collect()
+}
+
+fn aligned_groups(seats: &[Rank], size: usize) -> Vec<Cell> {
+    let positions = (0..seats.len()).collect_vec();
+    let groups = positions.chunks(size);
+    groups.map(|members| group_of(seats, members)).collect()
+}
+
+fn group_of(seats: &[Rank], members: &[usize]) -> Cell {
+    Cell {
+        seat: seats[members[0]],
+        members: members.to_vec(),
+        places: (0..members.len() as u32).collect(),
+    }
+}
+
+/// Whether successive cells of these sizes are blocks of the pairwise sum. The sum of the cells' sums is
+/// then the pairwise sum of all members.
+pub fn are_aligned(sizes: impl Iterator<Item = usize>) -> bool {
+    match sizes.collect_vec()[..] {
+        [] | [_] => true,
+        [first, ref middle @ .., last] => {
+            let is_full = |&size: &usize| size == first;
+            first.is_power_of_two() && middle.iter().all(is_full) && last <= first
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kanga_ir::{Kind, Rank, units::Bytes};
+use kanga_ir::{Kind, Order, Rank, units::Bytes};
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -31,18 +31,28 @@ pub struct Class {
 }
 
 impl ConcurrentGroups {
-    /// Where no limit on size will be asked for, any `reach` will do, and giving one saves work.
-    pub fn new(machine: &mut Machine, subgroups: Subgroups, reach: Option<Reach>) -> Self {
-        let groups = &subgroups.groups;
-        let classes = classes(machine, groups);
+    pub fn new(machine: &mut Machine, subgroups: Subgroups, order: Order) -> Self {
+        let classes = classes(machine, &subgroups.groups);
         let widest = &classes[0];
-        let reach = reach.unwrap_or_else(|| {
-            let group = &groups[widest.first_group];
-            Reach::new(machine, subgroups.kind, &widest.shape, group, groups)
-        });
+        let reach = Reach::new(
+            machine,
+            &subgroups,
+            widest.first_group,
+            &widest.shape,
+            order,
+        );
         ConcurrentGroups {
             subgroups: Rc::new(subgroups),
             classes,
+            reach,
+        }
+    }
+
+    /// Where no limit on size will be asked for, any `reach` will do, and giving one saves work.
+    pub fn with_reach(machine: &mut Machine, subgroups: Subgroups, reach: Reach) -> Self {
+        ConcurrentGroups {
+            classes: classes(machine, &subgroups.groups),
+            subgroups: Rc::new(subgroups),
             reach,
         }
     }

@@ -1,12 +1,14 @@
 //! Asks the gate about the subgroups of a split, and lets the cascade pass over what is too large.
 
 use itertools::Itertools;
-use kanga_ir::{Kind, units::Bytes};
+use kanga_ir::{Kind, Order, units::Bytes};
 use strum::VariantArray;
 
 use super::{Planner, Query};
 use crate::{
-    Algorithm, Level, Limit, cascade,
+    Algorithm, Level, Limit, Select,
+    algorithms::spec::TreeOrder,
+    cascade,
     gate::{Gate, Refusal, Verdicts},
     outline::Split,
 };
@@ -25,8 +27,9 @@ impl Planner<'_, '_> {
         }
         let mut verdicts = within_limits.clone();
         let has_passed_over = self.refuse_too_large(&mut verdicts, split, kind, query);
+        let lacks_ring = has_passed_over || self.must_sum_pairwise(split);
         let stage = self.stage_level(split);
-        if !has_passed_over || !cascade::choices(stage, &verdicts).is_empty() {
+        if !lacks_ring || !cascade::choices(stage, &verdicts).is_empty() {
             return verdicts;
         }
 
@@ -42,6 +45,25 @@ impl Planner<'_, '_> {
             }
             None => within_limits,
         }
+    }
+
+    pub fn must_sum_pairwise(&mut self, split: Split) -> bool {
+        self.collective().order == Order::Tree && self.stages.groups(split).subgroups.kind.reduces()
+    }
+
+    /// Under the tree order, this returns what serves if the cascade finds nothing.
+    pub fn last_resort(&mut self, split: Split, query: Query) -> Option<Algorithm> {
+        if !self.must_sum_pairwise(split) {
+            return None;
+        }
+        let kind = self.stages.groups(split).subgroups.kind;
+        let by_cost = query.policy.selecting_by(Select::Cost);
+        let verdicts = self.ask_gate(split, kind, query.under(&by_cost), false);
+        let mut legal = Algorithm::VARIANTS
+            .iter()
+            .copied()
+            .filter(|&it| verdicts.is_legal(it));
+        legal.find(|it| it.spec().tree_order == TreeOrder::LastResort)
     }
 
     /// Returns the level of a stage, or `None` for the whole collective.
@@ -71,6 +93,7 @@ impl Planner<'_, '_> {
             kind,
             op: self.collective().op,
             order: self.collective().order,
+            accumulates: self.collective().accumulates(),
             policy: query.policy,
             reach: &groups.reach,
             limits_size,

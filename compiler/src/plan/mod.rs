@@ -17,4 +17,5 @@ mod stages;
 pub use choice::{Choice, PlacedStage, is_faster};
 pub use planner::Planner;
 pub use query::Query;
+pub use splits::TieringKey;
 pub use stage::StageKey;

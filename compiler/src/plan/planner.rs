@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kanga_ir::{Collective, Topology, units::Bytes};
+use kanga_ir::{Collective, Kind, Topology, units::Bytes};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Policy, Request, Select,
+    compose::StagePosition,
     machine::Machine,
     outline::{Phase, Recipe, Variant, scattered_over},
     planned::Decompositions,
@@ -85,7 +86,12 @@ impl<'m, 'a> Planner<'m, 'a> {
             if !verdicts.is_legal(phase.algorithm) {
                 return None;
             }
-            let key = StageKey::new(phase, Variant::Usual, false, false);
+            let in_the_middle = StagePosition {
+                is_first: false,
+                is_last: false,
+                leaves_partial_sums: phase.kind == Kind::ReduceScatter,
+            };
+            let key = StageKey::new(collective, phase, Variant::Usual, in_the_middle);
             Some(self.stages.stage(key).profile.clone())
         };
         let found = Decompositions::new(topology, collective, profile_if_legal);
@@ -108,8 +114,8 @@ impl<'m, 'a> Planner<'m, 'a> {
     }
 
     fn place(&mut self, phases: &[Phase], index: usize, variant: &Variant) -> PlacedStage<'a> {
-        let is_last = index + 1 == phases.len();
-        let key = StageKey::new(phases[index], variant.clone(), index == 0, is_last);
+        let position = StagePosition::new(phases.iter().map(|phase| phase.kind), index);
+        let key = StageKey::new(self.collective(), phases[index], variant.clone(), position);
         let digits = scattered_over(phases, index);
         PlacedStage {
             stage: self.stages.stage(key),

@@ -27,7 +27,7 @@ pub struct Splits<'a> {
 
 impl<'a> Splits<'a> {
     pub fn new(machine: &mut Machine, collective: &'a Collective) -> Self {
-        let whole = ConcurrentGroups::new(machine, Subgroups::whole(collective), None);
+        let whole = ConcurrentGroups::new(machine, Subgroups::whole(collective), collective.order);
         Splits {
             collective,
             whole: Rc::new(whole),
@@ -47,8 +47,11 @@ impl<'a> Splits<'a> {
                 // Only `planned` has such splits, and it lifts the limits on size.
                 let make = || {
                     let subgroups = Subgroups::of_digit(machine.topology, self.collective, digit);
-                    let reach = Some(self.whole.reach);
-                    Rc::new(ConcurrentGroups::new(machine, subgroups, reach))
+                    Rc::new(ConcurrentGroups::with_reach(
+                        machine,
+                        subgroups,
+                        self.whole.reach,
+                    ))
                 };
                 self.digits.entry(digit).or_insert_with(make).clone()
             }
@@ -63,20 +66,19 @@ impl<'a> Splits<'a> {
             .map(Rc::as_ref)
     }
 
-    /// Returns the stages into which a tier cuts the collective of a split.
-    pub fn parts(&mut self, machine: &mut Machine, key: TieringKey) -> Vec<Part> {
+    pub fn tiering(&mut self, machine: &mut Machine, key: TieringKey) -> Rc<Tiering> {
         let (split, tier, form) = key;
         let divided = self.groups(machine, split).subgroups.clone();
         let make = || Rc::new(Tiering::new(machine.topology, divided, tier, form));
-        self.tierings.entry(key).or_insert_with(make).parts()
+        self.tierings.entry(key).or_insert_with(make).clone()
     }
 
-    /// Returns the split that runs one of the stages that [`Splits::parts`] has given.
+    /// Returns the split that runs one of the stages of a tiering.
     pub fn of_part(&mut self, machine: &mut Machine, key: TieringKey, part: Part) -> Split {
         if let Some(&known) = self.parts.get(&(key, part)) {
             return known;
         }
-        let subgroups = Subgroups::of_part(self.tierings[&key].clone(), part);
+        let subgroups = Subgroups::of_part(self.tiering(machine, key), part);
         let nested = self.add(machine, subgroups);
         self.parts.insert((key, part), nested);
         nested
@@ -93,7 +95,7 @@ impl<'a> Splits<'a> {
     }
 
     fn add(&mut self, machine: &mut Machine, subgroups: Subgroups) -> Split {
-        let groups = ConcurrentGroups::new(machine, subgroups, None);
+        let groups = ConcurrentGroups::new(machine, subgroups, self.collective.order);
         self.nested.push(Rc::new(groups));
         Split::Nested(self.nested.len() - 1)
     }

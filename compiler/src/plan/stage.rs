@@ -2,16 +2,15 @@
 
 use std::rc::Rc;
 
-use itertools::Itertools;
-use kanga_ir::{Collective, Kind, Rank, limits, topology::Router};
+use kanga_ir::{Collective, Kind, Order, Rank, limits, topology::Router};
 use num_integer::Integer;
 use rustc_hash::FxHashMap;
 
 use super::groups::ConcurrentGroups;
 use crate::{
-    compose::{Blocks, Composer, Steps, Task},
+    compose::{Blocks, Composer, StagePosition, Steps, Task},
     outline::{Phase, Variant},
-    sketch::{Profile, Setting},
+    sketch::{Profile, Setting, StageWidths},
 };
 
 /// With up to this many members, a sketch is made whole without first sizing it up.
@@ -26,20 +25,35 @@ const MAX_SKETCHED_SOURCES: f64 = 2.5e6;
 pub struct StageKey {
     pub phase: Phase,
     pub variant: Variant,
-    reads_the_input: bool,
-    writes_the_output: bool,
+    /// Only a phase of `planned` needs this. The split of any other phase says where it stands.
+    position: Option<StagePosition>,
 }
 
 impl StageKey {
-    pub fn new(phase: Phase, variant: Variant, is_first: bool, is_last: bool) -> StageKey {
-        // Being first or last changes a phase of `planned` only where it has to copy a rank's own block.
-        // The split of any other phase says where it stands.
-        let is_fixed = phase.digit().is_none();
+    pub fn new(
+        collective: &Collective,
+        phase: Phase,
+        variant: Variant,
+        mut position: StagePosition,
+    ) -> StageKey {
+        if collective.wide_type().is_none() {
+            // Being first or last changes a stage only where it has to copy a rank's own block.
+            position.is_first &= phase.kind == Kind::AllGather;
+            position.is_last &= phase.kind == Kind::ReduceScatter;
+            position.leaves_partial_sums = false;
+        }
         StageKey {
             phase,
             variant,
-            reads_the_input: is_fixed || (is_first && phase.kind == Kind::AllGather),
-            writes_the_output: is_fixed || (is_last && phase.kind == Kind::ReduceScatter),
+            position: phase.digit().map(|_| position),
+        }
+    }
+
+    pub fn of_tier(phase: Phase) -> StageKey {
+        StageKey {
+            phase,
+            variant: Variant::Usual,
+            position: None,
         }
     }
 }
@@ -74,12 +88,14 @@ impl<'a> Stage<'a> {
             profile: Rc::default(),
         };
 
-        let steps = stage.affordable_sketch(collective);
+        let (steps, widths) = stage.affordable_sketch(collective);
         let is_approximate = steps.is_approximate() || !chunks.is_even;
         let setting = Setting {
             relay_groups: may_need_relays.then_some(&collective.groups[..]),
             members: stage.groups.member_count(),
             chunk_share: &stage.chunk_shares(collective),
+            widths,
+            attaches_local_steps: collective.order == Order::Tree,
         };
         let mut profile = Profile::new(router, steps.into_sketch(), setting);
         profile.is_estimate |= is_approximate;
@@ -92,13 +108,13 @@ impl<'a> Stage<'a> {
         channels.max().unwrap_or(1)
     }
 
-    fn affordable_sketch(&self, collective: &Collective) -> Steps {
+    fn affordable_sketch(&self, collective: &Collective) -> (Steps, Option<StageWidths>) {
         let members = self.groups.member_count();
         if members <= SMALL_STAGE_MEMBERS {
             return self.sketch(collective, 1);
         }
         let pilot = self.sketch(collective, stride_from(members as f64 / PILOT_TURNS));
-        match pilot.sources_if_whole() {
+        match pilot.0.sources_if_whole() {
             None => pilot,
             Some(sources) if sources <= MAX_SKETCHED_SOURCES => self.sketch(collective, 1),
             Some(sources) => {
@@ -108,37 +124,35 @@ impl<'a> Stage<'a> {
         }
     }
 
-    fn sketch(&self, collective: &Collective, sampling_stride: usize) -> Steps {
-        let key = &self.key;
+    fn sketch(
+        &self,
+        collective: &Collective,
+        sampling_stride: usize,
+    ) -> (Steps, Option<StageWidths>) {
         let blocks = Blocks::Slice {
             chunks: self.chunks,
             start: 0,
             length: self.chunks,
         };
         let mut steps = Steps::sketch(sampling_stride);
-        if key.phase.digit().is_none() {
-            self.compose_on_all_data(collective, blocks, &mut steps);
-            return steps;
-        }
-        // A phase of `planned` is sketched alone, so that all plans which have it can share the sketch.
-        for (group, composer) in self.groups.groups().iter().zip(&self.composers) {
-            let task = Task::new(collective, &group.members, blocks);
-            let task = task.stage(key.phase.kind, key.reads_the_input, key.writes_the_output);
-            composer.compose(&task, &mut steps);
-        }
-        steps
-    }
-
-    /// Composes a phase that is not one of `planned`. Its subgroups find their own parts of `blocks`.
-    pub fn compose_on_all_data(&self, collective: &Collective, blocks: Blocks, out: &mut Steps) {
-        let groups = collective.groups.iter();
-        let wholes = groups.map(|group| Task::new(collective, group, blocks));
+        let mut widths = None;
         let mut composers = self.composers.iter();
-        let subgroups = &self.groups.subgroups;
-        subgroups.for_each_task(&wholes.collect_vec(), &mut |task| {
+        let mut compose = |task: &Task| {
             let composer = composers.next().expect("each subgroup has a composer");
-            composer.compose(task, out);
-        });
+            composer.compose(task, &mut steps);
+            widths = (collective.partial_sum_width()).map(|it| StageWidths::new(task, it));
+        };
+        match self.key.position {
+            None => (self.groups.subgroups).for_each_task(collective, blocks, &mut compose),
+            // A phase of `planned` is sketched alone, so that all plans which have it share the sketch.
+            Some(position) => {
+                for group in self.groups.groups() {
+                    let task = Task::new(collective, &group.members, blocks);
+                    compose(&task.stage(self.key.phase.kind, position));
+                }
+            }
+        }
+        (steps, widths)
     }
 
     /// Returns the function that says what part of the stage's size one chunk is at a rank.

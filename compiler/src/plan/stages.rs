@@ -15,7 +15,7 @@ use crate::{
     algorithms::spec::{Construction, FitOptions},
     compose::{Composer, LoneMember},
     machine::{CanonicalKey, Machine},
-    outline::{Part, Split, Subgroup, Variant},
+    outline::{Part, Split, Subgroup, Tiering, Variant},
     synth::Synthesiser,
 };
 
@@ -42,8 +42,8 @@ impl<'m, 'a> Stages<'m, 'a> {
         self.splits.groups(self.machine, split)
     }
 
-    pub fn parts(&mut self, key: TieringKey) -> Vec<Part> {
-        self.splits.parts(self.machine, key)
+    pub fn tiering(&mut self, key: TieringKey) -> Rc<Tiering> {
+        self.splits.tiering(self.machine, key)
     }
 
     pub fn split_of_part(&mut self, key: TieringKey, part: Part) -> Split {
@@ -106,6 +106,7 @@ impl<'m, 'a> Stages<'m, 'a> {
         let options = FitOptions {
             channels: policy.channels.or(channels),
             rdh: policy.rdh,
+            order: self.request.collective.order,
         };
         (composition.fit)(self.machine, members, options)
     }

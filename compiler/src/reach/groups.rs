@@ -62,6 +62,21 @@ pub fn best_group_size(ranks: usize, latency: f64, message: f64) -> usize {
     best.expect("two is always tried")
 }
 
+/// Returns the best power of two for groups that follow the pairwise sum. The members of a short last
+/// group each send for several, so it should be at least half full.
+pub fn best_aligned_size(ranks: usize, latency: f64, message: f64) -> usize {
+    let message = message.max(1e-3 * latency).max(f64::MIN_POSITIVE);
+    let score = |size: usize| {
+        let last = (ranks - 1) % size + 1;
+        let across = least_latency(ranks.div_ceil(size), latency, message);
+        let extra_bytes = 1.0 / last as f64 - 1.0 / size as f64;
+        (mesh_seconds(size, latency, message) + across) * (1.0 + 2.0 * extra_bytes)
+    };
+    let sizes = [16, 8, 4, 2].into_iter().filter(|&size| size < ranks);
+    let best = sizes.min_by(|&a, &b| score(a).total_cmp(&score(b)));
+    best.unwrap_or(2)
+}
+
 /// Estimates the latency of the best number of levels of meshes on this many ranks.
 pub fn least_latency(ranks: usize, latency: f64, message: f64) -> f64 {
     let fewest_levels = (ranks as f64).log(LARGEST_GROUP as f64).ceil().max(1.0) as u32;

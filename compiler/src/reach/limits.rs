@@ -4,17 +4,17 @@
 //! a reduce-scatter, unless the collective has a root. An algorithm keeps a size until one that comes
 //! later in the cascade is nearly as fast.
 
-use kanga_ir::{Kind, units::Bytes};
+use kanga_ir::{Order, units::Bytes};
 
 use super::{
     figures::AxisFigures,
-    groups::{best_group_size, least_latency, natural_groups},
+    groups::{best_aligned_size, best_group_size, least_latency, natural_groups},
     tree::tree_crossover,
 };
 use crate::{
     Limit,
     machine::Machine,
-    outline::{Subgroup, Tier},
+    outline::{Subgroups, Tier},
     shape::Shape,
 };
 
@@ -46,18 +46,33 @@ pub struct Reach {
 }
 
 impl Reach {
-    /// `group` has the `shape`, and is the widest of `all`, which run `kind` at once.
+    /// The subgroups run at once. The one at `widest` has the `shape`.
     pub fn new(
         machine: &mut Machine,
-        kind: Kind,
+        subgroups: &Subgroups,
+        widest: usize,
         shape: &Shape,
-        group: &Subgroup,
-        all: &[Subgroup],
+        order: Order,
     ) -> Reach {
-        let axes = AxisFigures::all_of(machine.topology, group, all);
+        let kind = subgroups.kind;
+        let group = &subgroups.groups[widest];
+        let axes = AxisFigures::all_of(machine.topology, group, &subgroups.groups);
         let model = Model::new(&axes, shape);
-        let natural_groups = natural_groups(&axes, &group.seats);
-        let group_size = best_group_size(shape.ranks, model.farthest_latency(), model.message());
+        let is_pairwise = order == Order::Tree && kind.reduces();
+        let mut natural_groups = natural_groups(&axes, &group.seats);
+        let mut group_size =
+            best_group_size(shape.ranks, model.farthest_latency(), model.message());
+        let mut groups = natural_groups.unwrap_or(Tier::Groups(group_size));
+        if is_pairwise {
+            group_size = match natural_groups {
+                Some(Tier::Span(width)) if width.is_power_of_two() => width as usize,
+                _ => {
+                    natural_groups = None;
+                    best_aligned_size(shape.ranks, model.farthest_latency(), model.message())
+                }
+            };
+            groups = Tier::AlignedGroups(group_size);
+        }
         let has_equal_groups = shape.ranks.is_multiple_of(group_size);
 
         let mesh = model.mesh();
@@ -73,13 +88,17 @@ impl Reach {
             tree_max: tree_crossover(machine, &group.members),
             rotation_min: model.rotation_min(),
             is_too_wide_for_mesh: mesh.latency > TOO_WIDE * in_levels,
-            groups: natural_groups.unwrap_or(Tier::Groups(group_size)),
+            groups,
             has_natural_groups: natural_groups.is_some(),
         };
         if kind.has_root() {
             reach.set_limits_with_root(&model, grouped);
         } else {
             reach.set_limits_without_root(&model, grouped, has_equal_groups);
+        }
+        if is_pairwise && !shape.ranks.is_power_of_two() {
+            // RDH's pairwise form for such a count wastes more bandwidth than any mesh.
+            reach.rdh_max = Bytes(0);
         }
         reach
     }

@@ -9,8 +9,8 @@ use crate::{
     cascade,
     gate::Refusal,
     machine::rotatable_axes,
-    outline::{Form, Phase, Recipe, Side, Split, Tier, Variant},
-    plan::{Planner, Query, StageKey, is_faster},
+    outline::{Form, Part, Phase, Recipe, Side, Split, Tier},
+    plan::{Planner, Query, StageKey, TieringKey, is_faster},
 };
 
 /// Beyond the limits of all meshes, a stage that must be a mesh takes the first legal one of these.
@@ -68,7 +68,7 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
         let split = self.rotated_if_worthwhile(tier, split);
         let tiering = (split, tier, Form::Sharded);
         let mut phases = vec![];
-        for part in self.planner.stages.parts(tiering) {
+        for part in self.parts(tiering)? {
             let split = self.planner.stages.split_of_part(tiering, part);
             if part.side == Side::Handover {
                 phases.push(handover(part.kind, split));
@@ -95,7 +95,7 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
         };
         let tiering = (split, self.tier(tiers, split), Form::Whole);
         let mut phases = vec![];
-        for part in self.planner.stages.parts(tiering) {
+        for part in self.parts(tiering).ok()? {
             let split = self.planner.stages.split_of_part(tiering, part);
             if part.side == Side::Handover {
                 phases.push(handover(kind, split));
@@ -128,6 +128,10 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
             let legal = self.legal_by_cost(kind, split, allowed);
             choices.extend(MESHES_FOR_ANY_SIZE.iter().filter(|it| legal.contains(it)));
         }
+        choices.extend(
+            self.planner
+                .last_resort(split, self.query.under(&self.by_cascade)),
+        );
         let mut choices = choices.into_iter();
         let by_cascade = choices.find_map(|it| self.phases_by(it, kind, split));
         if self.preference == Preference::Cascade {
@@ -164,8 +168,7 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
         for phases in options {
             let mut seconds = 0.0;
             for &phase in &phases {
-                let key = StageKey::new(phase, Variant::Usual, true, true);
-                let stage = self.planner.stages.stage(key);
+                let stage = self.planner.stages.stage(StageKey::of_tier(phase));
                 seconds += stage.profile.least_seconds(self.query.size.0 as f64);
             }
             if best.is_none() || is_faster(seconds, least_seconds) {
@@ -196,6 +199,15 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
         choices(self.planner, kind, split, allowed, query)
     }
 
+    fn parts(&mut self, key: TieringKey) -> Result<Vec<Part>, Refusal> {
+        let (split, tier, _) = key;
+        let tiering = self.planner.stages.tiering(key);
+        if self.planner.must_sum_pairwise(split) && !tiering.is_pairwise() {
+            return Err(Refusal::UnalignedCells(tier.in_words()));
+        }
+        Ok(tiering.parts())
+    }
+
     fn is_buildable(&mut self, algorithm: Algorithm, kind: Kind, split: Split) -> bool {
         let groups = self.planner.stages.groups(split);
         let sources = groups.fewest_sources(algorithm, kind, self.query.policy.rdh);
@@ -209,7 +221,8 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
 
     fn rotated_if_worthwhile(&mut self, tier: Tier, split: Split) -> Split {
         let groups = self.planner.stages.groups(split);
-        if tier != Tier::Axis || groups.subgroups.is_rotated() {
+        let may_reorder = !self.planner.must_sum_pairwise(split);
+        if tier != Tier::Axis || groups.subgroups.is_rotated() || !may_reorder {
             return split;
         }
         let (_, size) = groups.shapes_at(self.query.size)[0];

@@ -7,6 +7,7 @@ use super::stages::{Preference, StagePicker};
 use crate::{
     Algorithm, Level, Policy, Select,
     algorithms::spec::Construction,
+    cascade,
     gate::{Refusal, Verdicts},
     outline::Split,
     plan::{Planner, Query},
@@ -27,6 +28,12 @@ pub fn verdicts(planner: &mut Planner, query: Query) -> Verdicts {
         if let Some(refusal) = refusal {
             verdicts.refuse(algorithm, refusal);
         }
+    }
+    if query.policy.is_by_cascade()
+        && cascade::choices(None, &verdicts).is_empty()
+        && let Some(algorithm) = planner.last_resort(Split::Whole, query)
+    {
+        verdicts.allow(algorithm);
     }
     verdicts
 }

@@ -82,7 +82,20 @@ impl<'a> Pipeline<'a> {
         }
     }
 
+    /// Counts the steps of the built schedule.
     pub fn steps(&self, slicing: Slicing) -> usize {
+        let mut most_local_steps = FxHashMap::<usize, usize>::default();
+        for (stage, slice) in self.stages.iter().cartesian_product(0..slicing.slices) {
+            for (step, &count) in &stage.profile.local_steps {
+                let place = stage.first_step + step + slice * slicing.stagger;
+                let most = most_local_steps.entry(place).or_default();
+                *most = count.max(*most);
+            }
+        }
+        self.length(slicing) + most_local_steps.values().sum::<usize>()
+    }
+
+    fn length(&self, slicing: Slicing) -> usize {
         self.latencies.len() + (slicing.slices - 1) * slicing.stagger
     }
 
@@ -190,7 +203,7 @@ impl<'a> Pipeline<'a> {
     /// Returns, for each step, the longest latency among the slices that are under way.
     fn overlaid_latencies(&self, slicing: Slicing, protocol: Protocol) -> Vec<f64> {
         let latencies = self.latencies.iter().map(|it| it[protocol]);
-        let mut longest = vec![0.0f64; self.steps(slicing)];
+        let mut longest = vec![0.0f64; self.length(slicing)];
         // There are few distinct latencies, so each is overlaid on its own by counting.
         for latency in latencies.clone().unique_by(|it| it.to_bits()) {
             let occurs = latencies.clone().map(|it| f64::from(it == latency));

@@ -54,7 +54,7 @@ impl BandProof<'_> {
         } = self;
         let reserved = context.budget.reserve_reads(numbering.work());
         reserved.map_err(Fault::of_file)?;
-        let state = execute(context, collective, band, numbering, after_step)?;
+        let state = execute(context, collective, band, numbering, after_step, None)?;
         outputs::check(collective, band, numbering, &state, agreement)
     }
 }
