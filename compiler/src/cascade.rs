@@ -13,8 +13,9 @@ use crate::{
 const PRIORITIES_PER_RUNG: u32 = 10;
 
 /// Although it is on the first rung, `hier` is passed over where one of these is legal.
-const HIER_GIVES_WAY_TO: [Algorithm; 3] = [
+const HIER_GIVES_WAY_TO: [Algorithm; 4] = [
     Algorithm::Mesh,
+    Algorithm::ScatterGather,
     Algorithm::Kangaring,
     Algorithm::SingleCycleRing,
 ];

@@ -1,5 +1,7 @@
 //! The passes from a program to a proved schedule: plan, check the memory, build and prove.
 
+use std::rc::Rc;
+
 use kanga_ir::{Collective, Proved, Schedule, limits, prove::prove_within};
 use kanga_support::{ErrorKind, figures::duration, memory};
 use tracing::info;
@@ -7,8 +9,7 @@ use tracing::info;
 use crate::{
     Diagnostic, Diagnostics, Program, Request, Span,
     bands::{PlannedBand, Purpose, bands},
-    bound::Bound,
-    cliff,
+    cliff::{self, Cliff, PassedOver},
     failure::Failure,
     machine::Machine,
     plan::Planner,
@@ -86,7 +87,16 @@ struct Planned<'a> {
 
 struct PlannedCollective<'a> {
     request: &'a Request,
+    /// Equal requests share this.
+    plan: Rc<SharedPlan<'a>>,
+}
+
+struct SharedPlan<'a> {
+    /// This is the index of the first request that has it.
+    first_request: usize,
     bands: Vec<PlannedBand<'a>>,
+    cliff: Option<Cliff>,
+    too_large: Option<PassedOver>,
 }
 
 fn plan<'a>(
@@ -95,34 +105,65 @@ fn plan<'a>(
     options: Options,
     progress: Progress,
 ) -> Result<Planned<'a>, Vec<Diagnostic>> {
-    let max_sources = options.max_sources;
     let mut planned = Planned::default();
     let mut errors = vec![];
+    let mut distinct: Vec<Rc<SharedPlan>> = vec![];
     for (index, request) in program.requests.iter().enumerate() {
         progress("planning", index as f64 / program.requests.len() as f64);
-        let mut planner = Planner::new(request, machine);
-        let outcome = bands(&mut planner, max_sources, Purpose::Building).and_then(|bands| {
-            planned.sources = count_sources(&bands, planned.sources, max_sources)?;
-            Ok(bands)
-        });
-        match outcome {
-            Ok(bands) => {
-                log_choices(request, &bands);
-                if options.finds_cliffs && request.policy.is_by_cascade() {
-                    let cliff = steepest_cliff(&mut planner, &bands, max_sources);
-                    planned.warnings.extend(cliff.map(|it| it.warning(request)));
-                }
-                planned
-                    .collectives
-                    .push(PlannedCollective { request, bands });
-            }
-            Err(failure) => errors.push(failure.diagnostic(request)),
+        let is_equal =
+            |it: &&Rc<SharedPlan>| program.requests[it.first_request].asks_the_same_as(request);
+        let plan = match distinct.iter().find(is_equal) {
+            Some(known) => Ok(known.clone()),
+            None => plan_request(index, request, machine, options)
+                .inspect(|it| distinct.push(it.clone())),
+        };
+        if let Err(failure) = plan.and_then(|it| planned.add(request, it, options.max_sources)) {
+            errors.push(failure.diagnostic(request));
         }
     }
     if errors.is_empty() {
         Ok(planned)
     } else {
         Err(errors)
+    }
+}
+
+fn plan_request<'a>(
+    index: usize,
+    request: &'a Request,
+    machine: &mut Machine<'a>,
+    options: Options,
+) -> Result<Rc<SharedPlan<'a>>, Failure> {
+    let max_sources = options.max_sources;
+    let mut planner = Planner::new(request, machine);
+    let bands = bands(&mut planner, max_sources, Purpose::Building)?;
+    count_sources(&bands, 0.0, max_sources)?;
+    log_choices(request, &bands);
+    let mut plan = SharedPlan {
+        first_request: index,
+        bands,
+        cliff: None,
+        too_large: None,
+    };
+    if options.finds_cliffs && request.policy.is_by_cascade() {
+        plan.too_large = PassedOver::find(&mut planner, &plan.bands, max_sources);
+        plan.cliff = cliff::within_allowance(&mut planner, &plan.bands, max_sources);
+    }
+    Ok(Rc::new(plan))
+}
+
+impl<'a> Planned<'a> {
+    fn add(
+        &mut self,
+        request: &'a Request,
+        plan: Rc<SharedPlan<'a>>,
+        max_sources: u64,
+    ) -> Result<(), Failure> {
+        self.sources = count_sources(&plan.bands, self.sources, max_sources)?;
+        (self.warnings).extend(plan.too_large.iter().map(|it| it.warning(request)));
+        (self.warnings).extend(plan.cliff.iter().map(|it| it.warning(request)));
+        self.collectives.push(PlannedCollective { request, plan });
+        Ok(())
     }
 }
 
@@ -159,23 +200,12 @@ fn count_sources(bands: &[PlannedBand], mut sources: f64, limit: u64) -> Result<
     Ok(sources)
 }
 
-fn steepest_cliff(
-    planner: &mut Planner,
-    bands: &[PlannedBand],
-    max_sources: u64,
-) -> Option<cliff::Cliff> {
-    let collective = planner.collective();
-    let bound = Bound::new(planner.machine(), collective);
-    let in_band = |band| cliff::find(planner, band, &bound, max_sources);
-    cliff::steepest(bands.iter().filter_map(in_band))
-}
-
 /// Refuses a schedule that cannot be built and proved in the memory that is free.
 fn check_memory(planned: &Planned) -> Result<(), Diagnostic> {
     // These are measured. Rings come close to them, and an all-to-all takes up to three times as much.
     const BYTES_PER_INSTRUCTION: f64 = 55.0;
     const BYTES_PER_SOURCE: f64 = 10.0;
-    let bands = planned.collectives.iter().flat_map(|it| &it.bands);
+    let bands = planned.collectives.iter().flat_map(|it| &it.plan.bands);
     let instructions: f64 = bands.map(|band| band.choice.instructions()).sum();
     let least_bytes = BYTES_PER_INSTRUCTION * instructions + BYTES_PER_SOURCE * planned.sources;
     memory::check(least_bytes as u64).map_err(|shortage| {
@@ -199,15 +229,21 @@ fn build(
         built_sources += more;
         progress("building", built_sources as f64 / all_sources);
     };
-    let mut collectives = vec![];
-    for PlannedCollective { request, bands } in planned {
+    let mut collectives: Vec<Collective> = vec![];
+    for PlannedCollective { request, plan } in planned {
         let mut collective = request.collective.clone();
-        for PlannedBand {
-            choice, max_bytes, ..
-        } in bands
-        {
-            let band = choice.build(machine, &request.collective, max_bytes, &mut building);
-            collective.bands.push(band);
+        if let Some(equal) = collectives.get(plan.first_request) {
+            collective.bands.clone_from(&equal.bands);
+        } else {
+            for band in &plan.bands {
+                let built = (band.choice).build(
+                    machine,
+                    &request.collective,
+                    band.max_bytes,
+                    &mut building,
+                );
+                collective.bands.push(built);
+            }
         }
         collectives.push(collective);
     }

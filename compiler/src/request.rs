@@ -72,6 +72,16 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether the two get the same bands, whatever their names.
+    pub(crate) fn asks_the_same_as(&self, other: &Request) -> bool {
+        if self.policy != other.policy || self.collective.groups != other.collective.groups {
+            return false;
+        }
+        let mut renamed = other.collective.clone();
+        renamed.name.clone_from(&self.collective.name);
+        renamed == self.collective
+    }
+
     /// Makes a request that has no source.
     pub fn new(mut collective: Collective, policy: Policy) -> Request {
         collective.pairs.sort_by_key(|&(_, receiver)| receiver);

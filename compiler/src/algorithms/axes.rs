@@ -33,7 +33,7 @@ pub const SPEC: Spec = Spec {
     neuron: None,
     construction: Construction::Tiered(Tiers {
         tier: |shape, _| {
-            if shape.chips > 1 && shape.chips < shape.ranks {
+            if 1 < shape.chips && shape.chips < shape.ranks {
                 Tier::Scope(Scope::Chip)
             } else {
                 Tier::Axis

@@ -1,5 +1,6 @@
 //! Explains one band.
 
+use itertools::Itertools;
 use kanga_ir::{Kind, Topology, units::Bytes};
 use strum::VariantArray;
 
@@ -13,10 +14,10 @@ use crate::{
     bound::Bound,
     cascade::{self, Rung},
     cliff::{self, Cliff},
-    gate::Verdicts,
+    gate::{Refusal, Verdicts},
     outline::Split,
     plan::{Choice, PlacedStage, Planner},
-    select::{Query, fastest_of, is_faster, verdicts},
+    select::{Query, fastest_of, is_faster, passed_over, select, verdicts},
 };
 
 pub fn report_band<'a>(
@@ -24,6 +25,7 @@ pub fn report_band<'a>(
     band: &PlannedBand<'a>,
     bound: &Bound,
     max_sources: u64,
+    may_search: bool,
 ) -> BandReport {
     let policy = planner.policy();
     let collective = planner.collective();
@@ -54,7 +56,7 @@ pub fn report_band<'a>(
         max_bytes: band.max_bytes,
         chosen,
         rung: policy.is_by_cascade().then(|| cascade::rung(chosen).number),
-        why: why(chosen, policy, &verdicts, collective.kind),
+        why: why(chosen, policy, &verdicts, collective.kind) + &passing_over(planner, query),
         protocol: choice.protocol,
         steps: choice.steps(),
         channels: choice.channels(),
@@ -75,8 +77,8 @@ pub fn report_band<'a>(
         any_order: None,
         no_accumulator: None,
         nccl: None,
-        cheapest: cheapest(&candidates, chosen, time),
-        cliff: cliff::find(planner, band, bound, max_sources).map(report_cliff),
+        cheapest: cheapest(planner, query, &candidates, choice, may_search),
+        cliff: cliff::in_band(planner, band, bound, max_sources, may_search).map(report_cliff),
         candidates,
     }
 }
@@ -103,6 +105,15 @@ fn why(chosen: Algorithm, policy: &Policy, verdicts: &Verdicts, kind: Kind) -> S
     why
 }
 
+fn passing_over(planner: &mut Planner, query: Query) -> String {
+    let too_large = passed_over(planner, query);
+    if too_large.is_empty() {
+        return String::new();
+    }
+    let names = too_large.iter().join(" and ");
+    format!("; it passes over {names}, whose schedule is too large to build")
+}
+
 fn time_of(choice: &Choice, size: Bytes) -> Time {
     Time {
         time_us: microseconds(choice.seconds(size)),
@@ -123,10 +134,14 @@ fn candidates<'a>(
     };
     let candidate = |&algorithm: &Algorithm| {
         let refusal = verdicts[algorithm].as_ref().err();
-        let choice = match refusal {
-            Some(_) => None,
-            None if algorithm == chosen.algorithm() => Some(chosen.clone()),
-            None => fastest_of(planner, &[algorithm], query).map(|it| planner.choice(&it, size)),
+        // What is too large to build is legal all the same, and can be priced.
+        let is_legal = matches!(refusal, None | Some(Refusal::TooLargeToBuild(_)));
+        let choice = if algorithm == chosen.algorithm() {
+            Some(chosen.clone())
+        } else if is_legal {
+            fastest_of(planner, &[algorithm], query).map(|it| planner.choice(&it, size))
+        } else {
+            None
         };
         let neuron = algorithm.spec().neuron;
         Candidate {
@@ -134,7 +149,7 @@ fn candidates<'a>(
             id: neuron.map(|labels| labels.id),
             pattern: neuron.map(|labels| labels.pattern),
             metaring: neuron.and_then(|labels| labels.metaring),
-            legal: refusal.is_none(),
+            legal: is_legal,
             time: choice.as_ref().map(|choice| time_of(choice, size)),
             steps: choice.as_ref().map(Choice::steps),
             refusal: refusal.map(Into::into),
@@ -145,21 +160,39 @@ fn candidates<'a>(
     Algorithm::VARIANTS.iter().map(candidate).collect()
 }
 
-fn cheapest(candidates: &[Candidate], chosen: Algorithm, chosen_time: Time) -> Cheapest {
-    let mut algorithm = chosen;
-    let mut least_us = chosen_time.time_us;
-    for candidate in candidates {
-        if let Some(time) = candidate.time
-            && is_faster(time.time_us, least_us)
-        {
-            algorithm = candidate.algorithm;
-            least_us = time.time_us;
+fn cheapest(
+    planner: &mut Planner,
+    query: Query,
+    candidates: &[Candidate],
+    chosen: &Choice,
+    may_search: bool,
+) -> Cheapest {
+    let chosen_us = microseconds(chosen.seconds(query.size));
+    let is_by_cost = query.policy.select == Select::Cost && query.policy.algorithm.is_none();
+    let mut cheapest = Cheapest {
+        algorithm: chosen.algorithm(),
+        saves_us: 0.0,
+        needs_select_cost: false,
+        searched: may_search || is_by_cost,
+    };
+    let mut consider = |algorithm, time_us: f64, needs_select_cost| {
+        if is_faster(time_us, chosen_us - cheapest.saves_us) {
+            cheapest.algorithm = algorithm;
+            cheapest.saves_us = rounded(chosen_us - time_us);
+            cheapest.needs_select_cost = needs_select_cost;
+        }
+    };
+    for candidate in candidates.iter().filter(|it| it.refusal.is_none()) {
+        if let Some(time) = candidate.time {
+            consider(candidate.algorithm, time.time_us, false);
         }
     }
-    Cheapest {
-        algorithm,
-        saves_us: rounded(chosen_time.time_us - least_us),
+    let by_cost = query.policy.selecting_by(Select::Cost).naming(None);
+    if may_search && let Ok(recipe) = select(planner, query.under(&by_cost)) {
+        let seconds = planner.choice(&recipe, query.size).seconds(query.size);
+        consider(recipe.algorithm, microseconds(seconds), true);
     }
+    cheapest
 }
 
 fn busiest_link(topology: &Topology, choice: &Choice, size: Bytes) -> Option<BusiestLink> {

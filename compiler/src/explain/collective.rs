@@ -18,6 +18,10 @@ use crate::{
     select::{Query, select},
 };
 
+/// The searches of `select = cost` run unasked if the members, counted once for each band, are at most
+/// this many. That takes a few seconds at most.
+const MAX_SEARCHED_MEMBERS: usize = 2048;
+
 pub fn explain(program: &Program, max_sources: u64) -> Result<Explanation, Diagnostics> {
     let relaxed: Vec<_> = program.requests.iter().map(Relaxed::new).collect();
     let mut machine = Machine::new(&program.topology);
@@ -49,7 +53,9 @@ fn report_collective<'a>(
     let mut planner = Planner::new(request, machine);
     let bands = bands(&mut planner, max_sources, Purpose::Explaining)?;
     let bound = Bound::new(planner.machine(), collective);
-    let report = |band| report_band(&mut planner, band, &bound, max_sources);
+    let members: usize = collective.groups.iter().map(Vec::len).sum();
+    let may_search = members * bands.len() <= MAX_SEARCHED_MEMBERS;
+    let report = |band| report_band(&mut planner, band, &bound, max_sources, may_search);
     let mut bands: Vec<_> = bands.iter().map(report).collect();
 
     if let Some(generation) = machine.topology.nccl() {

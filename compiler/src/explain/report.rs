@@ -161,6 +161,10 @@ pub struct NcclReport {
 pub struct Cheapest {
     pub algorithm: Algorithm,
     pub saves_us: f64,
+    /// Whether it takes `select = cost` to get that schedule.
+    pub needs_select_cost: bool,
+    /// Whether all that `select = cost` tries was tried. On a large machine that takes too long.
+    pub searched: bool,
 }
 
 #[derive(Debug, Serialize)]

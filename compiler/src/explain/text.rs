@@ -349,12 +349,18 @@ fn add_prices_of_promises(rows: &mut Rows, order: Order, band: &BandReport) {
 
 fn add_alternatives(rows: &mut Rows, band: &BandReport) {
     let cheapest = &band.cheapest;
-    if cheapest.algorithm == band.chosen {
-        rows.add("cheapest legal", "this one");
-    } else {
+    if cheapest.saves_us > 0.0 {
         let saved = microseconds_in_words(cheapest.saves_us);
         let part = part_of_time(band, cheapest.saves_us);
-        let text = format!("{} would save {saved} ({part})", cheapest.algorithm);
+        let mut text = format!("{} would save {saved} ({part})", cheapest.algorithm);
+        if cheapest.needs_select_cost {
+            text += ", with `select = cost`";
+        }
+        rows.add("cheapest legal", text);
+    } else if cheapest.searched {
+        rows.add("cheapest legal", "this one");
+    } else {
+        let text = "None below is faster. `select = cost` searches further, and may find better.";
         rows.add("cheapest legal", text);
     }
 
@@ -380,6 +386,7 @@ fn candidate_row(candidate: &Candidate, band: &BandReport) -> Vec<String> {
         value.map_or(String::new(), |value| value.to_string())
     }
     let verdict = match &candidate.reason {
+        Some(reason) if candidate.legal => format!("passed over: {reason}"),
         Some(reason) => format!("no: {reason}"),
         None if candidate.algorithm == band.chosen => "CHOSEN".into(),
         None => "legal".into(),

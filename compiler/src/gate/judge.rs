@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Algorithm, Limit, Policy, Rdh, Select, Target,
     algorithms::{
-        Priorities,
+        Priorities, Spec,
         spec::{FixedOrder, MeshRole, Need, TreeOrder},
     },
     reach::Reach,
@@ -111,8 +111,8 @@ impl Gate<'_> {
         let is_on = !spec.is_off_by_default || self.policy.is_enabled(algorithm, shape.level());
         require(is_on, Refusal::Off(shape.level()))?;
         match spec.mesh_role {
-            MeshRole::FormOfMesh => self.check_peers_of_mesh(shape)?,
-            MeshRole::StandsInForMesh => self.check_mesh_is_unfit(shape)?,
+            MeshRole::FormOfMesh => self.check_peers_of_mesh(spec, shape, size)?,
+            MeshRole::StandsInForMesh => self.check_mesh_is_unfit(shape, size)?,
             MeshRole::Unrelated | MeshRole::ReliesOnMesh => {}
         }
         if self.limits_size {
@@ -177,21 +177,29 @@ impl Gate<'_> {
     }
 
     /// A user who sets a limit of the mesh has said where it should serve.
-    fn check_peers_of_mesh(&self, shape: &Shape) -> Verdict {
+    fn check_peers_of_mesh(&self, spec: &Spec, shape: &Shape, size: Bytes) -> Verdict {
         let limits = [Limit::MeshMax, Limit::MeshMaxNodes];
         let is_set_by_user = limits.iter().any(|it| self.policy.limits.contains_key(it));
-        let is_within = is_set_by_user || !self.reach.is_too_wide_for_mesh;
-        require(is_within, Refusal::TooManyPeers(shape.ranks - 1))
+        // A size at which a plain mesh is fit again says nothing for the one that goes through proxies.
+        let has_proxies = spec.needs.contains(&Need::OnePod);
+        let is_too_wide =
+            (self.reach.mesh_is_too_wide_up_to).is_some_and(|it| size <= it || has_proxies);
+        require(
+            is_set_by_user || !is_too_wide,
+            Refusal::TooManyPeers(shape.ranks - 1),
+        )
     }
 
-    fn check_mesh_is_unfit(&self, shape: &Shape) -> Verdict {
+    fn check_mesh_is_unfit(&self, shape: &Shape, size: Bytes) -> Verdict {
         if self.reach.has_natural_groups {
             return Ok(());
         }
         // Where there are axes to go by, they make better groups.
         require(!shape.has_several_axes, Refusal::AxesSuffice)?;
         let is_fit = self.check_reach_of_mesh(shape).is_ok()
-            && self.check_peers_of_mesh(shape).is_ok()
+            && self
+                .check_peers_of_mesh(Algorithm::Mesh.spec(), shape, size)
+                .is_ok()
             && shape.ranks <= MAX_MESH_RANKS;
         require(!is_fit, Refusal::MeshSuffices)
     }

@@ -173,6 +173,10 @@ impl Subgroups {
         self.groups[0].first_axis.is_some()
     }
 
+    pub fn has_whole_buffers(&self) -> bool {
+        matches!(&self.parent, Parent::Tiered(tiering, _) if tiering.form == Form::Whole)
+    }
+
     pub fn is_handover(&self) -> bool {
         matches!(&self.parent, Parent::Tiered(_, part) if part.side == Side::Handover)
     }

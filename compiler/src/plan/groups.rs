@@ -31,16 +31,16 @@ pub struct Class {
 }
 
 impl ConcurrentGroups {
-    pub fn new(machine: &mut Machine, subgroups: Subgroups, order: Order) -> Self {
+    /// If the subgroups are a stage, `whole` is the reach of the collective's own groups.
+    pub fn new(
+        machine: &mut Machine,
+        subgroups: Subgroups,
+        order: Order,
+        whole: Option<&Reach>,
+    ) -> Self {
         let classes = classes(machine, &subgroups.groups);
-        let widest = &classes[0];
-        let reach = Reach::new(
-            machine,
-            &subgroups,
-            widest.first_group,
-            &widest.shape,
-            order,
-        );
+        let widest = (classes[0].first_group, &classes[0].shape);
+        let reach = Reach::new(machine, &subgroups, widest, order, whole);
         ConcurrentGroups {
             subgroups: Rc::new(subgroups),
             classes,

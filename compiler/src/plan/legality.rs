@@ -1,5 +1,7 @@
 //! Asks the gate about the subgroups of a split, and lets the cascade pass over what is too large.
 
+use std::cmp::Reverse;
+
 use itertools::Itertools;
 use kanga_ir::{Kind, Order, units::Bytes};
 use strum::VariantArray;
@@ -26,25 +28,30 @@ impl Planner<'_, '_> {
             return within_limits;
         }
         let mut verdicts = within_limits.clone();
-        let has_passed_over = self.refuse_too_large(&mut verdicts, split, kind, query);
-        let lacks_ring = has_passed_over || self.must_sum_pairwise(split);
+        self.refuse_too_large(&mut verdicts, split, kind, query);
         let stage = self.stage_level(split);
-        if !lacks_ring || !cascade::choices(stage, &verdicts).is_empty() {
-            return verdicts;
-        }
+        let first_choice = cascade::choices(stage, &within_limits).first().copied();
+        let too_large = first_choice.filter(|&it| !verdicts.is_legal(it));
 
-        // What served the smaller sizes goes on to serve this one. If nothing did, a large schedule is
-        // better than none.
+        // Without a ring, the cascade has no last rung that takes any size.
+        let lacks_ring = too_large.is_some() || self.must_sum_pairwise(split);
+        if lacks_ring && cascade::choices(stage, &verdicts).is_empty() {
+            match self.farthest_reaching(split, kind, query) {
+                Some(algorithm) => verdicts.allow(algorithm),
+                // A large schedule is better than none.
+                None => return within_limits,
+            }
+        }
+        self.passed_over.extend(too_large);
+        verdicts
+    }
+
+    /// Returns the algorithm that serves the largest sizes, of those that can be built.
+    fn farthest_reaching(&mut self, split: Split, kind: Kind, query: Query) -> Option<Algorithm> {
         let mut at_any_size = self.ask_gate(split, kind, query, false);
         self.refuse_too_large(&mut at_any_size, split, kind, query);
-        let choices = cascade::choices(stage, &at_any_size).into_iter().rev();
-        match choices.max_by_key(|&it| self.largest_size_of(it, split, query)) {
-            Some(algorithm) => {
-                verdicts.allow(algorithm);
-                verdicts
-            }
-            None => within_limits,
-        }
+        let choices = cascade::choices(self.stage_level(split), &at_any_size);
+        (choices.into_iter()).min_by_key(|&it| Reverse(self.largest_size_of(it, split, query)))
     }
 
     pub fn must_sum_pairwise(&mut self, split: Split) -> bool {
@@ -80,6 +87,7 @@ impl Planner<'_, '_> {
             let limits = Limit::VARIANTS.iter().filter(|it| it.is_a_size());
             let limits = limits.map(|&it| self.policy().limit(it, &groups.reach));
             let limits = limits.chain([groups.reach.rotation_min.0]);
+            let limits = limits.chain(groups.reach.mesh_is_too_wide_up_to.map(|it| it.0));
             for (limit, class) in limits.cartesian_product(&groups.classes) {
                 thresholds.extend(limit.checked_mul(class.divisor).map(Bytes));
             }
@@ -88,6 +96,7 @@ impl Planner<'_, '_> {
     }
 
     fn ask_gate(&mut self, split: Split, kind: Kind, query: Query, limits_size: bool) -> Verdicts {
+        self.questions_to_the_gate += 1;
         let groups = self.stages.groups(split);
         let gate = Gate {
             kind,
@@ -101,29 +110,25 @@ impl Planner<'_, '_> {
         gate.verdicts(&groups.shapes_at(query.size))
     }
 
-    /// Returns whether it has refused anything.
     fn refuse_too_large(
         &mut self,
         verdicts: &mut Verdicts,
         split: Split,
         kind: Kind,
         query: Query,
-    ) -> bool {
+    ) {
         let groups = self.stages.groups(split);
         let affordable = CASCADE_SOURCES_PER_MEMBER * groups.member_count() as f64;
         let affordable = affordable.max(CASCADE_SOURCES);
         let most = affordable.min(query.max_sources as f64);
-        let mut has_refused = false;
         for &algorithm in Algorithm::VARIANTS {
             if verdicts.is_legal(algorithm) {
                 let sources = groups.fewest_sources(algorithm, kind, query.policy.rdh);
                 if sources > most {
                     verdicts.refuse(algorithm, Refusal::TooLargeToBuild(sources as u64));
-                    has_refused = true;
                 }
             }
         }
-        has_refused
     }
 
     fn largest_size_of(&mut self, algorithm: Algorithm, split: Split, query: Query) -> u64 {

@@ -1,6 +1,6 @@
 //! Prices the recipes of one collective.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
 use kanga_ir::{Collective, Kind, Topology, units::Bytes};
 use rustc_hash::FxHashMap;
@@ -9,10 +9,10 @@ use super::{
     choice::{Choice, PlacedStage, Plan},
     query::Query,
     stage::StageKey,
-    stages::Stages,
+    stages::{Stages, WORK_OF_A_MEMBER},
 };
 use crate::{
-    Policy, Request, Select,
+    Algorithm, Policy, Request, Select,
     compose::StagePosition,
     machine::Machine,
     outline::{Phase, Recipe, Variant, scattered_over},
@@ -23,6 +23,9 @@ pub struct Planner<'m, 'a> {
     pub stages: Stages<'m, 'a>,
     plans: FxHashMap<Recipe, Rc<Plan<'a>>>,
     decompositions: Option<Rc<Decompositions>>,
+    pub(super) questions_to_the_gate: usize,
+    /// The cascade would have taken these, if they were not too large to build.
+    pub passed_over: BTreeSet<Algorithm>,
 }
 
 impl<'m, 'a> Planner<'m, 'a> {
@@ -31,6 +34,8 @@ impl<'m, 'a> Planner<'m, 'a> {
             stages: Stages::new(request, machine),
             plans: FxHashMap::default(),
             decompositions: None,
+            questions_to_the_gate: 0,
+            passed_over: BTreeSet::new(),
         }
     }
 
@@ -66,6 +71,27 @@ impl<'m, 'a> Planner<'m, 'a> {
             of_slice += groups.fewest_sources(phase.algorithm, phase.kind, policy.rdh);
         }
         of_slice * policy.slices.unwrap_or(1) as f64
+    }
+
+    /// Returns the work that has been done so far. Its unit is that of building and proving one source.
+    pub fn work(&self) -> f64 {
+        const WORK_OF_A_QUESTION: f64 = 8.0;
+        let of_prices: f64 = self.plans.values().map(|it| it.pipeline.work()).sum();
+        WORK_OF_A_QUESTION * self.questions_to_the_gate as f64 + self.stages.work() + of_prices
+    }
+
+    /// Estimates the work that a first price of `recipe` takes. For a ring it is far too high, which
+    /// allows for the search for its cycles.
+    pub fn work_to_price(&mut self, recipe: &Recipe) -> f64 {
+        let mut work = 0.0;
+        for &phase in recipe.tracks.iter().flatten() {
+            if !self.stages.has_stage_for(phase) {
+                let groups = self.stages.groups(phase.split);
+                work += groups.fewest_sources(phase.algorithm, phase.kind, self.policy().rdh);
+                work += WORK_OF_A_MEMBER * groups.member_count() as f64;
+            }
+        }
+        work
     }
 
     /// Returns the ways in which `planned` can split the collective. Its groups must be of one size.

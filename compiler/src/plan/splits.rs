@@ -27,7 +27,12 @@ pub struct Splits<'a> {
 
 impl<'a> Splits<'a> {
     pub fn new(machine: &mut Machine, collective: &'a Collective) -> Self {
-        let whole = ConcurrentGroups::new(machine, Subgroups::whole(collective), collective.order);
+        let whole = ConcurrentGroups::new(
+            machine,
+            Subgroups::whole(collective),
+            collective.order,
+            None,
+        );
         Splits {
             collective,
             whole: Rc::new(whole),
@@ -95,7 +100,12 @@ impl<'a> Splits<'a> {
     }
 
     fn add(&mut self, machine: &mut Machine, subgroups: Subgroups) -> Split {
-        let groups = ConcurrentGroups::new(machine, subgroups, self.collective.order);
+        let groups = ConcurrentGroups::new(
+            machine,
+            subgroups,
+            self.collective.order,
+            Some(&self.whole.reach),
+        );
         self.nested.push(Rc::new(groups));
         Split::Nested(self.nested.len() - 1)
     }

@@ -66,6 +66,7 @@ pub struct Stage<'a> {
     /// It cuts each of its blocks into this many chunks.
     pub chunks: u64,
     pub profile: Rc<Profile>,
+    pub sketched_sources: usize,
 }
 
 impl<'a> Stage<'a> {
@@ -86,6 +87,7 @@ impl<'a> Stage<'a> {
             composers,
             chunks: chunks.count,
             profile: Rc::default(),
+            sketched_sources: 0,
         };
 
         let (steps, widths) = stage.affordable_sketch(collective);
@@ -97,7 +99,9 @@ impl<'a> Stage<'a> {
             widths,
             attaches_local_steps: collective.order == Order::Tree,
         };
-        let mut profile = Profile::new(router, steps.into_sketch(), setting);
+        let sketch = steps.into_sketch();
+        stage.sketched_sources = sketch.iter().map(|it| it.step.source_count()).sum();
+        let mut profile = Profile::new(router, sketch, setting);
         profile.is_estimate |= is_approximate;
         stage.profile = Rc::new(profile);
         stage

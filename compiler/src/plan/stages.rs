@@ -15,9 +15,12 @@ use crate::{
     algorithms::spec::{Construction, FitOptions},
     compose::{Composer, LoneMember},
     machine::{CanonicalKey, Machine},
-    outline::{Part, Split, Subgroup, Tiering, Variant},
+    outline::{Part, Phase, Split, Subgroup, Tiering, Variant},
     synth::Synthesiser,
 };
+
+/// Dividing a group, or fitting a stage to it, takes this much work for each member.
+pub const WORK_OF_A_MEMBER: f64 = 4.0;
 
 pub struct Stages<'m, 'a> {
     pub machine: &'m mut Machine<'a>,
@@ -52,6 +55,19 @@ impl<'m, 'a> Stages<'m, 'a> {
 
     pub fn rotated(&mut self, split: Split) -> Split {
         self.splits.rotated(self.machine, split)
+    }
+
+    pub fn has_stage_for(&self, phase: Phase) -> bool {
+        self.stages.keys().any(|key| key.phase == phase)
+    }
+
+    /// Returns the work that has gone into all splits and stages.
+    pub fn work(&self) -> f64 {
+        let of_splits = self.splits.all_so_far().map(ConcurrentGroups::member_count);
+        let of_stages = self.stages.values().map(|it| it.groups.member_count());
+        let members: usize = of_splits.chain(of_stages).sum();
+        let sketched: usize = self.stages.values().map(|it| it.sketched_sources).sum();
+        WORK_OF_A_MEMBER * members as f64 + sketched as f64
     }
 
     pub fn synthesiser(&mut self, group: &[Rank]) -> Rc<Synthesiser> {

@@ -22,6 +22,7 @@ pub struct AxisFigures<'a> {
     /// The hops between the two members that are farthest apart on this axis.
     pub diameter: f64,
     pub mean_hops: f64,
+    pub fewest_hops: f64,
     /// This many members of all groups that run at once share a site or a port.
     pub sharers: f64,
     /// This many of them belong to the group itself.
@@ -53,11 +54,22 @@ impl<'a> AxisFigures<'a> {
             capacity,
             diameter: distances.iter().copied().fold(1.0, f64::max),
             mean_hops: distances.iter().sum::<f64>() / (extent - 1) as f64,
-            sharers: most_on_one_port(layer, crossing.flat_map(|it| &it.members)),
+            fewest_hops: distances[1..].iter().copied().fold(f64::INFINITY, f64::min),
+            sharers: most_on_one_port(layer, crossing.clone().flat_map(|it| &it.members)),
             own_sharers: most_on_one_port(layer, &group.members),
         };
         if !layer.axis.wiring.is_switched() {
             figures.measure_links(layer.site(group.members[0]), &group.members);
+        }
+        // A spine is reached through the switches below it, even if the group has no other use for them.
+        let below = layer.and_those_below().skip(1);
+        for switch in below.take_while(|it| !extends_along(it, &group.seats)) {
+            figures.latency += switch.axis.latency.seconds();
+            figures.message = figures.message.max(switch.charges.message);
+            let sharers = most_on_one_port(switch, crossing.clone().flat_map(|it| &it.members));
+            let port = switch.capacity(switch.site(group.members[0]), false);
+            figures.capacity = figures.capacity.min(port * figures.sharers / sharers);
+            figures.link_bandwidth = figures.capacity;
         }
         if layer.charges.offers(Protocol::Ll128) {
             figures.latency = layer.charges.under(Protocol::Ll128, figures.latency);

@@ -7,6 +7,7 @@
 mod figures;
 mod groups;
 mod limits;
+mod model;
 mod tree;
 
 pub use limits::Reach;

@@ -21,6 +21,11 @@ use crate::{
 
 pub fn select(planner: &mut Planner, query: Query) -> Result<Recipe, Failure> {
     let Query { policy, size, .. } = query;
+    if policy.is_by_cascade()
+        && let Some(recipe) = first_in_cascade(planner, query)
+    {
+        return Ok(recipe);
+    }
     let verdicts = verdicts(planner, query);
     let algorithms = match (policy.algorithm, policy.select) {
         (Some(named), _) => match &verdicts[named] {
@@ -38,6 +43,23 @@ pub fn select(planner: &mut Planner, query: Query) -> Result<Recipe, Failure> {
         }
     };
     fastest_of(planner, &algorithms, query).ok_or(Failure::NothingLegal(size, verdicts))
+}
+
+/// It looks at the stages of no algorithm but those that it has to try.
+fn first_in_cascade(planner: &mut Planner, query: Query) -> Option<Recipe> {
+    let verdicts = planner.gate(Split::Whole, planner.collective().kind, query);
+    let mut choices = cascade::choices(None, &verdicts).into_iter();
+    choices.find_map(|algorithm| recipes(planner, algorithm, query, f64::INFINITY).pop())
+}
+
+/// Returns the algorithms that the cascade would take at this size, for the collective or for a stage,
+/// if they were not too large to build.
+pub fn passed_over(planner: &mut Planner, query: Query) -> Vec<Algorithm> {
+    planner.passed_over.clear();
+    match select(planner, query) {
+        Ok(_) => planner.passed_over.iter().copied().collect(),
+        Err(_) => vec![],
+    }
 }
 
 /// Returns the fastest recipe of the legal `algorithms`. The first wins a tie.

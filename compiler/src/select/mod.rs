@@ -4,7 +4,7 @@ mod fastest;
 mod stages;
 mod verdicts;
 
-pub use fastest::{fastest_of, seconds_if_buildable, select};
+pub use fastest::{fastest_of, passed_over, seconds_if_buildable, select};
 pub use verdicts::verdicts;
 
 pub use crate::plan::{Query, is_faster};

@@ -8,7 +8,7 @@
 //! ```
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     rc::Rc,
 };
 
@@ -18,6 +18,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Profile, Slicing, profile::History};
+
+/// Setting up a sum takes as long as adding this many terms.
+const TERMS_OF_ANY_SUM: usize = 100;
+/// Adding this many terms takes as long as building and proving one source.
+const TERMS_PER_UNIT_OF_WORK: f64 = 100.0;
 
 /// A sequence of stages, each with the part of the call's size that it works on.
 pub type Track = Vec<(Rc<Profile>, f64)>;
@@ -31,6 +36,8 @@ pub struct Pipeline<'a> {
     link_timelines: OnceCell<Vec<(usize, Timeline)>>,
     sender_timelines: OnceCell<Vec<Timeline>>,
     by_slice_count: RefCell<FxHashMap<PricingKey, (Cost, Slicing)>>,
+    /// This counts the numbers that all prices so far have added up.
+    terms_added: Cell<usize>,
 }
 
 /// It has the number of slices, their stagger and their protocol.
@@ -79,6 +86,7 @@ impl<'a> Pipeline<'a> {
             link_timelines: OnceCell::new(),
             sender_timelines: OnceCell::new(),
             by_slice_count: RefCell::default(),
+            terms_added: Cell::new(0),
         }
     }
 
@@ -122,6 +130,11 @@ impl<'a> Pipeline<'a> {
             let is_worth_its_chunks = tapered.0.per_byte < 0.999 * even.0.per_byte;
             if is_worth_its_chunks { tapered } else { even }
         })
+    }
+
+    /// Returns the work that its prices have taken so far.
+    pub fn work(&self) -> f64 {
+        self.terms_added.get() as f64 / TERMS_PER_UNIT_OF_WORK
     }
 
     /// Adds up what the busiest sender of each stage sends, for each byte of the call's size.
@@ -225,6 +238,7 @@ impl<'a> Pipeline<'a> {
         for step in slicing.stagger..endless.len() {
             endless[step] += endless[step - slicing.stagger];
         }
+        (self.terms_added).update(|it| it + TERMS_OF_ANY_SUM + endless.len() * slicing.widest);
         // A range of slices is the difference of two endless series.
         let mut sums = vec![0.0; endless.len()];
         for tier in slicing.tiers() {
