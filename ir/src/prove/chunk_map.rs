@@ -1,8 +1,8 @@
 //! Maps each chunk of one buffer to the value that it holds.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
-use super::trees::Value;
+use super::{starts::Starts, trees::Value};
 
 /// A map with at most this many interval starts stays sparse, however few chunks it has.
 const ALWAYS_SPARSE_STARTS: u64 = 8;
@@ -44,9 +44,7 @@ impl Interval {
 /// An interval map, which turns into an array when neighbouring chunks mostly differ, as in a ring.
 #[derive(Clone)]
 pub enum ChunkMap {
-    /// Each key starts an interval that lasts until the next key. Chunks before the first key are
-    /// unwritten, and neighbouring intervals have different values.
-    Sparse(BTreeMap<u64, Value>),
+    Sparse(Starts),
     /// The array has one value for each chunk.
     Dense(Vec<Value>),
 }
@@ -58,21 +56,16 @@ impl Default for ChunkMap {
 }
 
 impl ChunkMap {
-    pub const EMPTY: ChunkMap = ChunkMap::Sparse(BTreeMap::new());
+    pub const EMPTY: ChunkMap = ChunkMap::Sparse(Starts::EMPTY);
 
     /// Returns the longest interval with which `chunks` begin. They must not be empty.
     #[inline]
     pub fn first_interval(&self, chunks: Range<u64>) -> Interval {
-        let Range { start, mut end } = chunks;
+        let Range { start, end } = chunks;
         match self {
             ChunkMap::Sparse(starts) => {
-                // Most reads are of one chunk, and those need no second search.
-                if end - start > 1
-                    && let Some((&next_start, _)) = starts.range(start + 1..end).next()
-                {
-                    end = next_start;
-                }
-                Interval::new(start..end, sparse_value(starts, start))
+                let (value, end) = starts.first_value(start..end);
+                Interval::new(start..end, value)
             }
             ChunkMap::Dense(values) => {
                 let values = &values[start as usize..end as usize];
@@ -102,10 +95,10 @@ impl ChunkMap {
                 values[chunks.start as usize..chunks.end as usize].fill(value);
             }
             ChunkMap::Sparse(starts) => {
-                set_sparse(starts, chunks, value);
+                starts.set(chunks, value);
                 let most_starts = ALWAYS_SPARSE_STARTS.max(chunk_count / SHORTEST_SPARSE_INTERVAL);
-                if starts.len() as u64 > most_starts {
-                    *self = ChunkMap::Dense(to_dense(starts, chunk_count));
+                if starts.count() as u64 > most_starts {
+                    *self = ChunkMap::Dense(self.to_array(chunk_count));
                 }
             }
         }
@@ -120,41 +113,14 @@ impl ChunkMap {
             ChunkMap::Dense(_) => length / CHUNKS_PER_UNIT_OF_WORK,
         }
     }
-}
 
-fn sparse_value(starts: &BTreeMap<u64, Value>, chunk: u64) -> Value {
-    match starts.range(..=chunk).next_back() {
-        Some((_, &value)) => value,
-        None => Value::UNWRITTEN,
+    fn to_array(&self, chunk_count: u64) -> Vec<Value> {
+        let mut values = Vec::with_capacity(chunk_count as usize);
+        for interval in self.intervals(0..chunk_count) {
+            values.resize(interval.end as usize, interval.value);
+        }
+        values
     }
-}
-
-fn set_sparse(starts: &mut BTreeMap<u64, Value>, chunks: Range<u64>, value: Value) {
-    let before = match chunks.start.checked_sub(1) {
-        Some(chunk) => sparse_value(starts, chunk),
-        None => Value::UNWRITTEN,
-    };
-    let after = sparse_value(starts, chunks.end);
-    // The iterator removes only the keys that it has yielded, so it has to be run to its end.
-    let overwritten = starts.extract_if(chunks.start..=chunks.end, |_, _| true);
-    overwritten.count();
-    if before != value {
-        starts.insert(chunks.start, value);
-    }
-    if after != value {
-        starts.insert(chunks.end, after);
-    }
-}
-
-fn to_dense(starts: &BTreeMap<u64, Value>, chunk_count: u64) -> Vec<Value> {
-    let mut values = Vec::with_capacity(chunk_count as usize);
-    let mut current = Value::UNWRITTEN;
-    for (&start, &next) in starts {
-        values.resize(start as usize, current);
-        current = next;
-    }
-    values.resize(chunk_count as usize, current);
-    values
 }
 
 #[cfg(test)]
@@ -162,12 +128,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_forms_match_a_plain_array() {
+    fn all_forms_match_a_plain_array() {
         const MAPS: usize = 300;
         let mut rng = fastrand::Rng::with_seed(1);
         let mut dense_maps = 0;
+        let mut trees = 0;
         for _ in 0..MAPS {
-            let chunk_count = rng.u64(1..200);
+            let chunk_count = rng.u64(1..800);
             let mut map = ChunkMap::EMPTY;
             let mut array = vec![Value::UNWRITTEN; chunk_count as usize];
             for _ in 0..rng.usize(1..30) {
@@ -187,11 +154,14 @@ mod tests {
                     .collect();
                 assert_eq!(found, expected);
             }
-            if matches!(map, ChunkMap::Dense(_)) {
-                dense_maps += 1;
+            match map {
+                ChunkMap::Dense(_) => dense_maps += 1,
+                ChunkMap::Sparse(Starts::Tree(_)) => trees += 1,
+                ChunkMap::Sparse(Starts::Array(_)) => {}
             }
         }
         assert!(dense_maps > 0, "no map turned dense");
-        assert!(dense_maps < MAPS, "no map stayed sparse");
+        assert!(trees > 0, "no map ended as a tree");
+        assert!(dense_maps + trees < MAPS, "no map stayed a short array");
     }
 }

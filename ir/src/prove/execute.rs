@@ -58,7 +58,7 @@ struct Executor<'a, 'topology> {
     collective: &'a Collective,
     band: &'a Band,
     /// The state and all intervals count their chunks in these numbers.
-    numbering: &'a Numbering<'a>,
+    numbering: &'a Numbering,
     /// The buffers here stay as they were before the current step until that step ends.
     state: State,
     writes: PendingWrites,
@@ -88,7 +88,7 @@ impl Executor<'_, '_> {
         };
         let source_count = instruction.from.len();
         self.operands.resize(source_count, Value::UNWRITTEN);
-        for mut remaining in self.numbering.instruction(instruction).chunk_ranges() {
+        for mut remaining in self.numbering.ranges(id, instruction) {
             self.operand_ends.clear();
             self.operand_ends.resize(source_count, remaining.start);
             while !remaining.is_empty() {

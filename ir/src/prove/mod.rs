@@ -32,9 +32,11 @@ mod fault;
 mod folds;
 mod group;
 mod hardware;
+mod leaf_sets;
 mod numbering;
 mod outputs;
 mod routes;
+mod starts;
 mod state;
 #[cfg(test)]
 mod tests;

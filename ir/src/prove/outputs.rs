@@ -43,7 +43,7 @@ pub fn check(
 }
 
 struct OutputChecker<'a> {
-    numbering: &'a Numbering<'a>,
+    numbering: &'a Numbering,
     state: &'a State,
     must_agree: bool,
     first_disagreement: Option<Disagreement>,

@@ -5,12 +5,15 @@
 //! Hash-Consing", 2006): each distinct tree is stored once, so equal ids mean equal expressions and
 //! hence equal bits.
 
-use std::{hash::BuildHasher, ops::Range};
+use std::{hash::BuildHasher, mem, ops::Range};
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
-use super::fault::InstructionId;
+use super::{
+    fault::InstructionId,
+    leaf_sets::{self, Forest, LeafSets},
+};
 
 /// What one chunk of a buffer holds. It is the id of a tree, or one of two marks.
 ///
@@ -68,6 +71,7 @@ pub struct Trees {
     /// this.
     last_walk_of_leaf: Vec<u32>,
     walk_count: u32,
+    leaf_sets: LeafSets,
 }
 
 struct Fold {
@@ -77,6 +81,8 @@ struct Fold {
     leaf_count: u32,
     /// Whether it is part of a larger fold, whose walk will cover it.
     is_operand: bool,
+    /// Whether it is an operand more than once.
+    is_shared: bool,
     /// Whether a walk from this fold has found its leaves to be distinct.
     is_checked: bool,
     summer: Summer,
@@ -105,6 +111,7 @@ impl Trees {
             table: HashTable::new(),
             last_walk_of_leaf: vec![0; largest_group],
             walk_count: 0,
+            leaf_sets: LeafSets::default(),
         }
     }
 
@@ -131,6 +138,7 @@ impl Trees {
         for &operand in operands {
             leaf_count = leaf_count.saturating_add(self.leaf_count(operand));
             if let Some(index) = self.fold_index(operand) {
+                self.folds[index].is_shared = self.folds[index].is_operand;
                 self.folds[index].is_operand = true;
             }
         }
@@ -140,6 +148,7 @@ impl Trees {
             operands_end: self.operands.len(),
             leaf_count,
             is_operand: false,
+            is_shared: false,
             is_checked: false,
             summer,
             origin,
@@ -183,10 +192,23 @@ impl Trees {
         if let Some(index) = self.fold_index(tree)
             && !self.folds[index].is_checked
         {
-            self.walk(tree)?;
+            if !self.is_cleared_by_leaf_sets(tree) {
+                self.walk(tree)?;
+            }
             self.folds[index].is_checked = true;
         }
         Ok(())
+    }
+
+    /// This is the quick way for a large fold, but only a walk can say where a leaf was doubled.
+    fn is_cleared_by_leaf_sets(&mut self, fold: Value) -> bool {
+        if !leaf_sets::is_large(self, fold.number()) {
+            return false;
+        }
+        let mut leaf_sets = mem::take(&mut self.leaf_sets);
+        let are_distinct = leaf_sets.are_distinct(self, fold.number());
+        self.leaf_sets = leaf_sets;
+        are_distinct
     }
 
     /// Checks the folds that never became part of a complete tree. After this, all trees are
@@ -296,8 +318,67 @@ impl Trees {
     }
 }
 
+impl Forest for Trees {
+    fn member_count(&self) -> usize {
+        self.first_fold as usize
+    }
+
+    fn operands(&self, fold: usize) -> impl Iterator<Item = usize> {
+        let operands = self.operands_of(Value(fold as u32));
+        operands.iter().copied().map(Value::number)
+    }
+
+    fn leaves_in(&self, fold: usize) -> usize {
+        self.leaf_count(Value(fold as u32)) as usize
+    }
+
+    fn is_shared(&self, fold: usize) -> bool {
+        self.folds[fold - self.member_count()].is_shared
+    }
+}
+
 /// Repeats a hash in both halves of a word, because the table uses both its low and its high bits.
 #[inline]
 fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn leaf_sets_clear_exactly_the_large_trees_whose_leaves_are_distinct() {
+        const MEMBERS: usize = 400;
+        const LEAVES_PER_LINE: usize = 20;
+        let origin = Origin {
+            instruction: InstructionId { step: 0, index: 0 },
+            chunk: 0,
+        };
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut trees = Trees::new(MEMBERS);
+        let mut made = vec![];
+        for _ in 0..30 {
+            let first = rng.usize(0..MEMBERS - LEAVES_PER_LINE);
+            let mut leaves = (first..first + LEAVES_PER_LINE).collect_vec();
+            leaves[0] += usize::from(rng.usize(0..10) == 0);
+            let operands = leaves.iter().copied().map(Value::leaf).collect_vec();
+            made.push((trees.fold(&operands, Summer::AnyRank, origin), leaves));
+        }
+        let mut verdicts = vec![];
+        for round in 0..1000 {
+            let (left, left_leaves) = made[rng.usize(0..30 + round / 10)].clone();
+            let (right, right_leaves) = made[rng.usize(0..30 + round / 10)].clone();
+            let fold = trees.fold(&[left, right], Summer::AnyRank, origin);
+            let leaves = [left_leaves, right_leaves].concat();
+            let are_distinct = leaves.iter().all_unique();
+            assert_eq!(trees.is_cleared_by_leaf_sets(fold), are_distinct);
+            verdicts.push(are_distinct);
+            made.push((fold, leaves));
+        }
+        let counts = verdicts.into_iter().counts();
+        assert!(counts[&true] > 200 && counts[&false] > 200, "{counts:?}");
+    }
 }

@@ -19,12 +19,12 @@ mod spans;
 
 use std::{ops::Range, slice};
 
-use permutation::Permutation;
+use permutation::{Image, Permutation};
 use rustc_hash::FxHashMap;
 use sets::DistinctSets;
 use spans::Spans;
 
-use super::group::Group;
+use super::{fault::InstructionId, group::Group};
 use crate::{Band, Collective, Instruction, Run};
 
 /// A band is renumbered only if its proof would read at least this many ranges as it is written.
@@ -34,26 +34,28 @@ const MIN_READS: u64 = 1 << 16;
 const MIN_SAVING: u64 = 3;
 
 /// The numbers that a proof uses for the chunks of one band.
-pub struct Numbering<'a> {
+pub struct Numbering {
     /// It is `None` if the chunks keep the numbers that they have in the schedule.
-    renumbering: Option<Renumbering<'a>>,
+    renumbering: Option<Renumbering>,
     reads: u64,
 }
 
-struct Renumbering<'a> {
+struct Renumbering {
     /// How many spans the distinct sets cover, which measures the work of renumbering.
     work: u64,
     permutation: Permutation,
-    /// The image of each instruction's set. An image is a list of plain ranges in rising order.
-    of_instructions: FxHashMap<&'a [Run], Vec<Run>>,
+    /// The image of each set that an instruction names.
+    images: Vec<Image>,
+    /// For each instruction of each step, the index of its image.
+    of_instructions: Vec<Vec<u32>>,
     /// The image of each input and output.
-    of_buffers: FxHashMap<Run, Vec<Run>>,
+    of_buffers: FxHashMap<Run, Image>,
 }
 
-impl<'a> Numbering<'a> {
+impl Numbering {
     /// Renumbers the chunks if that saves work, and takes at most about `max_work` steps to find
     /// out. The collective must have been validated, but its instructions need not be.
-    pub fn choose(collective: &Collective, band: &'a Band, max_work: u64) -> Numbering<'a> {
+    pub fn choose(collective: &Collective, band: &Band, max_work: u64) -> Numbering {
         let as_written = Numbering::as_written(band);
         let most_reads = as_written.reads / MIN_SAVING;
         if as_written.reads < MIN_READS || band.source_count() > most_reads {
@@ -65,7 +67,7 @@ impl<'a> Numbering<'a> {
         }
     }
 
-    pub fn as_written(band: &Band) -> Numbering<'a> {
+    pub fn as_written(band: &Band) -> Numbering {
         let mut reads = 0u64;
         for instruction in band.steps.iter().flat_map(|step| step.iter()) {
             let sources = instruction.from.len() as u64;
@@ -79,23 +81,19 @@ impl<'a> Numbering<'a> {
 
     /// Returns `None` if that takes more than `max_work`, or if the band names chunks that no
     /// numbering can have.
-    pub fn renumbered(
-        collective: &Collective,
-        band: &'a Band,
-        max_work: u64,
-    ) -> Option<Numbering<'a>> {
+    pub fn renumbered(collective: &Collective, band: &Band, max_work: u64) -> Option<Numbering> {
         let sets = DistinctSets::find(collective, band, max_work)?;
-        let spans = Spans::cut(sets.runs(), max_work)?;
+        let spans = Spans::cut(sets.runs(), sets.chunk_count, max_work)?;
         let work = spans.covered();
         let order = refinement::order(&spans, &sets.largest_first());
         let permutation = Permutation::new(spans, order);
 
         let mut reads = 0u64;
-        let mut of_instructions = FxHashMap::default();
-        for (&set, &sources) in &sets.of_instructions {
-            let image = permutation.image(set);
-            reads = reads.saturating_add(sources.saturating_mul(image.len() as u64));
-            of_instructions.insert(set, image);
+        let mut images = Vec::with_capacity(sets.named.len());
+        for set in &sets.named {
+            let image = permutation.image(set.runs);
+            reads = reads.saturating_add(set.sources.saturating_mul(image.len() as u64));
+            images.push(image);
         }
         let mut of_buffers = FxHashMap::default();
         for run in &sets.of_buffers {
@@ -104,7 +102,8 @@ impl<'a> Numbering<'a> {
         let renumbering = Some(Renumbering {
             work,
             permutation,
-            of_instructions,
+            images,
+            of_instructions: sets.of_instructions,
             of_buffers,
         });
         Some(Numbering { renumbering, reads })
@@ -127,21 +126,25 @@ impl<'a> Numbering<'a> {
         }
     }
 
-    /// Returns an instruction of the band with its chunks in these numbers.
+    /// Lists the ranges that an instruction of the band has in these numbers.
     #[inline]
-    pub fn instruction<'b>(&'b self, instruction: Instruction<'b>) -> Instruction<'b> {
-        let chunks = match &self.renumbering {
-            Some(renumbering) => &renumbering.of_instructions[instruction.chunks],
+    pub fn ranges<'a>(
+        &'a self,
+        id: InstructionId,
+        instruction: Instruction<'a>,
+    ) -> impl Iterator<Item = Range<u64>> {
+        let runs = match &self.renumbering {
+            Some(renumbering) => {
+                let index = renumbering.of_instructions[id.step as usize][id.index as usize];
+                &renumbering.images[index as usize]
+            }
             None => instruction.chunks,
         };
-        Instruction {
-            chunks,
-            ..instruction
-        }
+        runs.iter().flat_map(|run| run.ranges())
     }
 
     /// Lists the ranges that a member's whole input or output has in these numbers.
-    pub fn buffer_ranges<'b>(&'b self, buffer: &'b Run) -> impl Iterator<Item = Range<u64>> {
+    pub fn buffer_ranges<'a>(&'a self, buffer: &'a Run) -> impl Iterator<Item = Range<u64>> {
         self.buffer(buffer).iter().flat_map(|run| run.ranges())
     }
 
@@ -154,7 +157,7 @@ impl<'a> Numbering<'a> {
     }
 
     #[inline]
-    fn buffer<'b>(&'b self, buffer: &'b Run) -> &'b [Run] {
+    fn buffer<'a>(&'a self, buffer: &'a Run) -> &'a [Run] {
         match &self.renumbering {
             Some(renumbering) => &renumbering.of_buffers[buffer],
             None => slice::from_ref(buffer),

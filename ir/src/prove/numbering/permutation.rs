@@ -1,9 +1,13 @@
 //! A bijection of chunk numbers, which moves whole spans.
 
 use itertools::Itertools;
+use smallvec::SmallVec;
 
 use super::spans::Spans;
 use crate::Run;
+
+/// Plain ranges in rising order. Mostly there is just one.
+pub type Image = SmallVec<[Run; 1]>;
 
 pub struct Permutation {
     spans: Spans,
@@ -38,13 +42,15 @@ impl Permutation {
         }
     }
 
-    /// Returns the new numbers of a set's chunks, as plain ranges in rising order. A chunk that the
-    /// set names twice is in two of them, so the proof still finds that it is written twice.
-    pub fn image(&self, set: &[Run]) -> Vec<Run> {
-        let spans = self.spans.of_set(set);
-        let mut places = spans.map(|span| self.place_of_span[span]).collect_vec();
+    /// Returns the new numbers of a set's chunks. A chunk that the set names twice is in two of the
+    /// ranges, so the proof still finds that it is written twice.
+    pub fn image(&self, set: &[Run]) -> Image {
+        let mut places = self.spans.of_set(set);
+        for span in &mut places {
+            *span = self.place_of_span[*span];
+        }
         places.sort_unstable();
-        let mut image = Vec::with_capacity(1);
+        let mut image = Image::new();
         for neighbours in places.chunk_by(|&earlier, &later| earlier + 1 == later) {
             let start = self.new_borders[neighbours[0]];
             let end = self.new_borders[neighbours[0] + neighbours.len()];
@@ -71,7 +77,7 @@ mod tests {
     use super::*;
 
     fn three_spans() -> Spans {
-        Spans::cut([Run::new(2, 1), Run::new(0, 6)].into_iter(), u64::MAX).unwrap()
+        Spans::cut([Run::new(2, 1), Run::new(0, 6)].into_iter(), 6, u64::MAX).unwrap()
     }
 
     #[test]
@@ -79,8 +85,8 @@ mod tests {
         let permutation = Permutation::new(three_spans(), vec![2, 0, 1]);
         let originals = (0..6).map(|chunk| permutation.original(chunk));
         assert_eq!(originals.collect_vec(), [3, 4, 5, 0, 1, 2]);
-        assert_eq!(permutation.image(&[Run::new(2, 1)]), [Run::new(5, 1)]);
-        assert_eq!(permutation.image(&[Run::new(0, 6)]), [Run::new(0, 6)]);
+        assert_eq!(*permutation.image(&[Run::new(2, 1)]), [Run::new(5, 1)]);
+        assert_eq!(*permutation.image(&[Run::new(0, 6)]), [Run::new(0, 6)]);
     }
 
     #[test]

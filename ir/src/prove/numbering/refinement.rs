@@ -17,7 +17,7 @@ use crate::Run;
 pub fn order(spans: &Spans, largest_first: &[&[Run]]) -> Vec<usize> {
     let mut partition = Partition::new(spans.count());
     for set in largest_first {
-        partition.refine(spans.of_set(set));
+        partition.refine(&spans.of_set(set));
     }
     partition.into_order()
 }
@@ -59,23 +59,23 @@ impl Partition {
     }
 
     /// Takes time in proportion to the set, however large the classes are that it splits.
-    fn refine(&mut self, set: impl Iterator<Item = usize>) {
-        let mut held_spans = vec![];
-        for span in set {
+    fn refine(&mut self, set: &[usize]) {
+        for &span in set {
             // A wrong schedule may name a chunk twice.
             if !self.is_held[span] {
                 self.is_held[span] = true;
                 self.classes[self.class_of_span[span]].held += 1;
-                held_spans.push(span);
             }
         }
-        for span in held_spans {
+        for &span in set {
             let class = self.class_of_span[span];
             if self.classes[class].held > 0 {
                 self.classes[class].class_of_held = self.split(class);
             }
-            self.class_of_span[span] = self.classes[class].class_of_held;
-            self.is_held[span] = false;
+            if self.is_held[span] {
+                self.is_held[span] = false;
+                self.class_of_span[span] = self.classes[class].class_of_held;
+            }
         }
     }
 

@@ -5,13 +5,27 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Band, Collective, Run, prove::group::Group};
+use crate::{Band, Collective, Instruction, Run, prove::group::Group};
 
+#[derive(Default)]
 pub struct DistinctSets<'a> {
-    /// Each set that an instruction names, with the number of sources that are read on it.
-    pub of_instructions: FxHashMap<&'a [Run], u64>,
+    /// Each set that an instruction names.
+    pub named: Vec<NamedSet<'a>>,
+    /// For each instruction of each step, the index of its set in `named`.
+    pub of_instructions: Vec<Vec<u32>>,
     /// The members' inputs and outputs.
     pub of_buffers: FxHashSet<Run>,
+    /// The number of chunks of the largest group.
+    pub chunk_count: u64,
+    index_of_set: FxHashMap<&'a [Run], u32>,
+    /// The ranges of all the named sets.
+    range_count: u64,
+}
+
+pub struct NamedSet<'a> {
+    pub runs: &'a [Run],
+    /// The sources of all instructions that name it.
+    pub sources: u64,
 }
 
 impl<'a> DistinctSets<'a> {
@@ -22,57 +36,64 @@ impl<'a> DistinctSets<'a> {
         band: &'a Band,
         max_ranges: u64,
     ) -> Option<DistinctSets<'a>> {
-        let mut of_buffers = FxHashSet::default();
-        let mut chunk_count = 0;
+        let mut sets = DistinctSets::default();
         for index in 0..collective.groups.len() {
-            let group = Group::new(collective, band, index);
-            chunk_count = chunk_count.max(group.chunk_count());
-            for position in 0..group.size() {
-                of_buffers.insert(group.input_chunks(position));
-                of_buffers.insert(group.output_chunks(position));
-            }
+            sets.add_buffers(Group::new(collective, band, index));
         }
         // Only an all-to-all has strided outputs. Each write to one is validated range by range,
         // which other numbers would not save.
-        if of_buffers.iter().any(|run| run.repeats > 1) {
+        if sets.of_buffers.iter().any(|run| run.repeats > 1) {
             return None;
         }
-
-        let mut of_instructions: FxHashMap<&[Run], u64> = FxHashMap::default();
-        let mut range_count = 0u64;
-        for instruction in band.steps.iter().flat_map(|step| step.iter()) {
-            let sources = instruction.from.len() as u64;
-            if let Some(total) = of_instructions.get_mut(instruction.chunks) {
-                *total += sources;
-                continue;
+        for step in &band.steps {
+            let mut indices = Vec::with_capacity(step.len());
+            for instruction in step.iter() {
+                let index = match indices.last() {
+                    Some(&last) if sets.named[last as usize].runs == instruction.chunks => last,
+                    _ => sets.intern(instruction, max_ranges)?,
+                };
+                sets.named[index as usize].sources += instruction.from.len() as u64;
+                indices.push(index);
             }
-            range_count = range_count.saturating_add(instruction.range_count());
-            let exists = |run: &Run| run.end().is_some_and(|end| end <= chunk_count);
-            if range_count > max_ranges || !instruction.chunks.iter().all(exists) {
-                return None;
-            }
-            of_instructions.insert(instruction.chunks, sources);
+            sets.of_instructions.push(indices);
         }
-        Some(DistinctSets {
-            of_instructions,
-            of_buffers,
-        })
+        Some(sets)
+    }
+
+    fn add_buffers(&mut self, group: Group) {
+        self.chunk_count = self.chunk_count.max(group.chunk_count());
+        for position in 0..group.size() {
+            self.of_buffers.insert(group.input_chunks(position));
+            self.of_buffers.insert(group.output_chunks(position));
+        }
+    }
+
+    fn intern(&mut self, instruction: Instruction<'a>, max_ranges: u64) -> Option<u32> {
+        let runs = instruction.chunks;
+        if let Some(&index) = self.index_of_set.get(runs) {
+            return Some(index);
+        }
+        self.range_count = self.range_count.saturating_add(instruction.range_count());
+        let exists = |run: &Run| run.end().is_some_and(|end| end <= self.chunk_count);
+        if self.range_count > max_ranges || !runs.iter().all(exists) {
+            return None;
+        }
+        let index = u32::try_from(self.named.len()).ok()?;
+        self.named.push(NamedSet { runs, sources: 0 });
+        self.index_of_set.insert(runs, index);
+        Some(index)
     }
 
     /// Lists the runs of all sets.
     pub fn runs(&self) -> impl Iterator<Item = Run> + Clone {
-        let of_instructions = self.of_instructions.keys().copied().flatten();
-        of_instructions.chain(&self.of_buffers).copied()
+        let named = self.named.iter().flat_map(|set| set.runs);
+        named.chain(&self.of_buffers).copied()
     }
 
-    /// Lists the instructions' sets from the one with the most chunks down. Ties are broken by
-    /// the runs, so that the order does not depend on a hash.
+    /// Lists the named sets from the one with the most chunks down.
     pub fn largest_first(&self) -> Vec<&'a [Run]> {
-        let mut sets = self.of_instructions.keys().copied().collect_vec();
-        sets.sort_by_cached_key(|&set| {
-            let counts = set.iter().map(|run| run.length.saturating_mul(run.repeats));
-            (Reverse(counts.fold(0, u64::saturating_add)), set)
-        });
+        let mut sets = self.named.iter().map(|set| set.runs).collect_vec();
+        sets.sort_by_cached_key(|set| Reverse(set.iter().map(|run| run.count()).sum::<u64>()));
         sets
     }
 }

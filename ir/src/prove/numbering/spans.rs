@@ -4,41 +4,52 @@
 
 use std::ops::Range;
 
-use itertools::Itertools;
-use rustc_hash::FxHashMap;
-
 use crate::Run;
 
 /// A span takes about 100 bytes, and a short file can name billions.
 const MAX_SPANS: usize = 1 << 22;
+/// A chunk takes two bits.
+const MAX_CHUNKS: u64 = 1 << 29;
+const CHUNKS_PER_WORD: u64 = u64::BITS as u64;
 
 pub struct Spans {
     /// Span i has the chunks from border i up to border i + 1. The first border is zero.
     borders: Vec<u64>,
-    index_of_border: FxHashMap<u64, u32>,
+    /// The same borders as a bit vector with a rank directory (Jacobson, 1989), which finds the
+    /// index of a border with one read of memory.
+    words: Vec<Word>,
     covered: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Word {
+    is_border: u64,
+    borders_before: usize,
 }
 
 impl Spans {
     /// Returns `None` if there are too many spans, or if [`Spans::covered`] is over `max_work`.
-    pub fn cut(runs: impl Iterator<Item = Run> + Clone, max_work: u64) -> Option<Spans> {
-        let mut index_of_border = FxHashMap::from_iter([(0, 0)]);
-        for range in runs.clone().flat_map(Run::ranges) {
-            index_of_border.insert(range.start, 0);
-            index_of_border.insert(range.end, 0);
-            if index_of_border.len() > MAX_SPANS {
-                return None;
-            }
-        }
-        let borders = index_of_border.keys().copied().sorted().collect_vec();
-        for (index, &border) in (0..).zip(&borders) {
-            index_of_border.insert(border, index);
+    /// No run may reach beyond `chunk_count`.
+    pub fn cut(
+        runs: impl Iterator<Item = Run> + Clone,
+        chunk_count: u64,
+        max_work: u64,
+    ) -> Option<Spans> {
+        let word_count = chunk_count / CHUNKS_PER_WORD + 1;
+        if chunk_count > MAX_CHUNKS || word_count > max_work {
+            return None;
         }
         let mut spans = Spans {
-            borders,
-            index_of_border,
+            borders: vec![],
+            words: vec![Word::default(); word_count as usize],
             covered: 0,
         };
+        spans.mark_border(0);
+        for range in runs.clone().flat_map(Run::ranges) {
+            spans.mark_border(range.start);
+            spans.mark_border(range.end);
+        }
+        spans.list_borders()?;
         for range in runs.flat_map(Run::ranges) {
             spans.covered += spans.covering(range).len() as u64;
             if spans.covered > max_work {
@@ -46,6 +57,28 @@ impl Spans {
             }
         }
         Some(spans)
+    }
+
+    #[inline]
+    fn mark_border(&mut self, chunk: u64) {
+        let word = &mut self.words[(chunk / CHUNKS_PER_WORD) as usize];
+        word.is_border |= 1 << (chunk % CHUNKS_PER_WORD);
+    }
+
+    fn list_borders(&mut self) -> Option<()> {
+        for (index, word) in (0..).zip(&mut self.words) {
+            word.borders_before = self.borders.len();
+            let mut unlisted = word.is_border;
+            while unlisted != 0 {
+                let bit = u64::from(unlisted.trailing_zeros());
+                self.borders.push(index * CHUNKS_PER_WORD + bit);
+                unlisted ^= 1 << bit;
+            }
+            if self.borders.len() > MAX_SPANS {
+                return None;
+            }
+        }
+        Some(())
     }
 
     /// Returns how many spans the runs cover, counting each as often as it is covered.
@@ -63,18 +96,26 @@ impl Spans {
 
     /// Lists the spans of a set, each as often as the set names it. Its runs must be among those
     /// that made the cut.
-    pub fn of_set(&self, set: &[Run]) -> impl Iterator<Item = usize> {
-        let ranges = set.iter().flat_map(|run| run.ranges());
-        ranges.flat_map(|range| self.covering(range))
+    pub fn of_set(&self, set: &[Run]) -> Vec<usize> {
+        let mut spans = vec![];
+        for run in set {
+            spans.reserve(run.repeats as usize);
+            for range in run.ranges() {
+                spans.extend(self.covering(range));
+            }
+        }
+        spans
     }
 
     #[inline]
     fn covering(&self, chunks: Range<u64>) -> Range<usize> {
-        let first = self.index_of_border[&chunks.start] as usize;
-        // Most ranges are one span, and those need no second look-up.
-        if self.borders[first + 1] == chunks.end {
-            return first..first + 1;
-        }
-        first..self.index_of_border[&chunks.end] as usize
+        self.index_of_border(chunks.start)..self.index_of_border(chunks.end)
+    }
+
+    #[inline]
+    fn index_of_border(&self, chunk: u64) -> usize {
+        let word = self.words[(chunk / CHUNKS_PER_WORD) as usize];
+        let lower_bits = (1 << (chunk % CHUNKS_PER_WORD)) - 1;
+        word.borders_before + (word.is_border & lower_bits).count_ones() as usize
     }
 }
