@@ -7,19 +7,20 @@
 //!
 //! Each half takes log2 p steps, and each rank sends (p − 1)S/p in it, as in a ring. Inner axes give
 //! the low bits, so the largest exchanges stay on the chip. Ids follow the wiring, so that partners
-//! are neighbours where they can be.
+//! are neighbours where they can be. If p is not a power of two, [`Circulant`] serves instead.
 
 use itertools::Itertools;
 use kanga_ir::{
-    ChunkSet, Kind, Rank,
+    ChunkSet, Kind, Order, Rank,
     topology::{Layer, Wiring},
 };
 
 use super::{
+    circulant::Circulant,
     hub::Hub,
     spec::{
         Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, PhaseRole,
-        Pipelining, SHARDED, Spec, sources_from_peers,
+        Pipelining, SHARDED, Spec, TreeOrder, sources_from_peers,
     },
 };
 use crate::{
@@ -30,15 +31,12 @@ use crate::{
 
 pub const INTRA_SPEC: Spec = Spec {
     collectives: SHARDED,
-    needs: &[
-        Need::OneNode,
-        Need::PowerOfTwoRanks { least: 4 },
-        Need::Routes,
-    ],
+    needs: &[Need::OneNode, Need::Routes],
     size_limits: &[Limit::RdhMin, Limit::RdhMax],
     is_off_by_default: false,
     mesh_role: MeshRole::ReliesOnMesh,
     fixed_order: FixedOrder::OnlyAsHub,
+    tree_order: TreeOrder::Yes,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::mesh(5),
     construction: CONSTRUCTION,
@@ -46,16 +44,12 @@ pub const INTRA_SPEC: Spec = Spec {
 
 pub const INTER_SPEC: Spec = Spec {
     collectives: SHARDED,
-    needs: &[
-        Need::SeveralNodes,
-        Need::OneRankPerNode,
-        Need::PowerOfTwoNodes { least: 8 },
-        Need::SeveralPods,
-    ],
+    needs: &[Need::SeveralNodes, Need::OneRankPerNode, Need::SeveralPods],
     size_limits: &[Limit::RdhMax],
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::OnlyAsHub,
+    tree_order: TreeOrder::Yes,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::ring(7, Metaring::Rdh),
     construction: CONSTRUCTION,
@@ -63,7 +57,10 @@ pub const INTER_SPEC: Spec = Spec {
 
 const CONSTRUCTION: Construction = Construction::Composed(Composition {
     fit: |machine, members, options| match options.rdh {
-        Rdh::Halving => Box::new(Halving::new(machine, members)),
+        Rdh::Halving if members.len().is_power_of_two() => {
+            Box::new(Halving::new(machine, members, options.order))
+        }
+        Rdh::Halving => Box::new(Circulant::new(members)),
         Rdh::Hub => Box::new(Hub::new(machine, members)),
     },
     fewest_sources: |shape, kind, rdh| match rdh {
@@ -131,7 +128,11 @@ impl ScatterGather for Halving {
 }
 
 impl Halving {
-    fn new(machine: &Machine, ranks: &[Rank]) -> Halving {
+    fn new(machine: &Machine, ranks: &[Rank], order: Order) -> Halving {
+        if order == Order::Tree {
+            let members = (0..ranks.len()).collect();
+            return Halving { members };
+        }
         let sorted = positions_by_rank(ranks);
         let mut axes = vec![];
         for layer in machine.topology.layers() {

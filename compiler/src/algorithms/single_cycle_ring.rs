@@ -7,10 +7,11 @@
 //!
 //! It takes p − 1 steps, and each rank sends (p − 1)S.
 
-use kanga_ir::{Buffer, ChunkSet, Kind};
+use kanga_ir::{ChunkSet, Kind};
 
 use super::spec::{
-    Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, Pipelining, Spec,
+    Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, Pipelining,
+    Spec, TreeOrder,
 };
 use crate::{
     Limit,
@@ -26,6 +27,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: true,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::Yes,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::ring(4, Metaring::SingleCycleRing),
     construction: Construction::Composed(Composition {
@@ -67,7 +69,7 @@ fn compose_channel(task: &Task, cycle: &[usize], chunks: &ChunkSet, out: &mut St
     // This is where a place on the cycle keeps the input of the one `behind` places before it.
     let kept = |place: usize, behind: usize| match behind {
         0 => task.input(cycle[place]),
-        _ => task.members[cycle[place]].at(Buffer::temp(behind as u32 - 1)),
+        _ => task.members[cycle[place]].at(task.spare(behind - 1)),
     };
     out.fill_alike(0..p - 2, |hop, step| {
         for place in 0..p {

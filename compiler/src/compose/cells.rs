@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use kanga_ir::{ChunkSet, Place};
 
-use super::{Emit, Steps, Task};
+use super::{Emit, Steps, Sum, Task, sum_in_turns};
 
 pub struct Cells {
     cells: Vec<Vec<usize>>,
@@ -60,18 +60,40 @@ impl Cells {
         task.shares_dealt_to(members.sorted_by_key(|&member| self.locations[member]))
     }
 
-    /// Fills one step, in which each agent folds its cell's inputs to all shares that it handles.
-    pub fn fold_inside(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps, index: usize) {
+    /// Each agent folds its cell's inputs to all shares that it handles. Returns the number of steps.
+    pub fn fold_inside(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps) -> usize {
         let by_place = self.chunks_by_place(shares);
-        out.fill_in_turns(index, self.member_count(), |agent, step| {
-            let Location { place, cell } = self.locations[agent];
-            let members = &self.cells[cell];
-            if members.len() > 1 {
-                let chunks = handled_chunks(&by_place, place, members.len());
-                let inputs = members.iter().map(|&member| task.input(member));
-                step.fold(&chunks, task.work(agent), inputs);
+        let handled = |&Location { place, cell }: &Location| match self.cells[cell].len() {
+            1 => ChunkSet::default(),
+            size => handled_chunks(&by_place, place, size),
+        };
+        let chunks = self.locations.iter().map(handled).collect_vec();
+        sum_in_turns(task, out, 0, self.member_count(), by_place.len(), |agent| {
+            let members = self.cells[self.cell_of(agent)].iter();
+            Sum {
+                chunks: &chunks[agent],
+                to: task.work(agent),
+                from: members.map(|&member| task.input(member)).collect(),
             }
-        });
+        })
+    }
+
+    /// From step `first` on, each owner folds all cells' sums of its share. Returns the number of steps.
+    pub fn fold_across(
+        &self,
+        task: &Task,
+        shares: &[ChunkSet],
+        out: &mut Steps,
+        first: usize,
+    ) -> usize {
+        sum_in_turns(task, out, first, shares.len(), self.count(), |owner| {
+            let cells = 0..self.count();
+            Sum {
+                chunks: &shares[owner],
+                to: task.output(owner),
+                from: cells.map(|it| self.partial_sum(task, it, owner)).collect(),
+            }
+        })
     }
 
     /// Returns where a cell's sum of `owner`'s share lies after [`Cells::fold_inside`].

@@ -7,8 +7,12 @@
 //! 3. Every transfer has a route, if the schedule has a topology.
 //! 4. All ranks compute the same expression for a chunk, and so get the same bits. Only a schedule
 //!    from another tool may break this rule, and its [`Proved`] then says so.
-//! 5. Under a fixed order, that expression is one fold over the members in their order.
+//! 5. Under a fixed order, that expression is one fold over the members in their order. Under
+//!    the tree order, it is their pairwise sum.
 //! 6. The topology offers each band's protocol, and has the switches that its instructions ask for.
+//!
+//! A tree also says where it is rounded: at each fold, or only at its root if partial sums are wide.
+//! So rules 4 and 5 cover the roundings as well as the order.
 //!
 //! # How
 //!
@@ -35,6 +39,7 @@ mod hardware;
 mod leaf_sets;
 mod numbering;
 mod outputs;
+mod partial_reads;
 mod routes;
 mod starts;
 mod state;
@@ -52,6 +57,7 @@ use context::Context;
 pub use fault::{Disagreement, Fault, LastMove, Problem};
 pub use folds::Folds;
 use outputs::Agreement;
+pub(crate) use partial_reads::partial_reads;
 
 use crate::{Schedule, Step, Topology, limits};
 

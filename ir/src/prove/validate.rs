@@ -70,6 +70,7 @@ pub fn check_size(schedule: &Schedule, max_sources: u64) -> Result<u64, Fault> {
 pub fn check_collective(schedule: &Schedule, collective: &Collective) -> Result<(), Fault> {
     let to_fault = |problem| Fault::of_collective(collective, problem);
     check_groups(schedule, collective).map_err(to_fault)?;
+    check_type(collective).map_err(to_fault)?;
     check_root_and_pairs(collective).map_err(to_fault)?;
     check_bands(collective).map_err(to_fault)
 }
@@ -88,6 +89,14 @@ fn check_groups(schedule: &Schedule, collective: &Collective) -> Result<(), Prob
         {
             refuse!("a group lists {rank}, which is absent");
         }
+    }
+    Ok(())
+}
+
+fn check_type(collective: &Collective) -> Result<(), Problem> {
+    let Collective { kind, dtype, .. } = collective;
+    if kind.reduces() && dtype.is_float8() {
+        refuse!("{kind} reduces, but {dtype} can only be moved");
     }
     Ok(())
 }
