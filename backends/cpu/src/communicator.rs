@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use kanga_ir::{Kind, Op};
+use kanga_ir::{Accumulate, Kind, Op, Order};
 use strum::VariantArray;
 use tracing::{debug, info, warn};
 
@@ -16,12 +16,13 @@ use crate::{
     executor::{Executor, RankSchedule, VaryingBuffers},
     lowered::Lowered,
     operation::Operation,
+    summation::Summation,
     transport::{Connection, Transport},
 };
 
-/// Makes a schedule for a call that has none, given the host of each position. All ranks must get
-/// the same one.
-pub type ScheduleCompiler = fn(Call, &[usize]) -> Result<Arc<Lowered>, String>;
+/// Makes a schedule for a call that has none, given the host of each position and the order of its
+/// sums. All ranks must get the same one.
+pub type ScheduleCompiler = fn(Call, &[usize], Order) -> Result<Arc<Lowered>, String>;
 
 /// Each list of pairs needs a schedule of its own. Beyond this many, the oldest one that was
 /// compiled is forgotten.
@@ -38,6 +39,8 @@ pub struct Communicator {
     /// The schedules of each kind. Those that were loaded come before those that were compiled.
     schedules: [Vec<RankSchedule>; Kind::VARIANTS.len()],
     loaded_permutes: usize,
+    /// What the caller asks of every reduction.
+    summation: Summation,
     compile: ScheduleCompiler,
     /// Once a call has failed, the ranks are out of step for good.
     failure: Option<Error>,
@@ -50,6 +53,7 @@ impl Communicator {
             executor: Executor::new(connection, size),
             schedules: Default::default(),
             loaded_permutes: 0,
+            summation: Summation::default(),
             compile,
             failure: None,
         }
@@ -76,10 +80,43 @@ impl Communicator {
         self.executor.transport.set_timeout(timeout);
     }
 
+    pub fn summation(&self) -> Summation {
+        self.summation
+    }
+
+    /// Makes all further reductions follow `order`.
+    ///
+    /// If a loaded schedule does not have it, that is an error, and nothing changes.
+    pub fn set_order(&mut self, order: Order) -> Result<(), Error> {
+        for schedule in self.schedules.iter().flatten() {
+            if schedule.loaded_as.is_some() {
+                check_order(schedule, order)?;
+            }
+        }
+        if order != self.summation.order {
+            for schedules in &mut self.schedules {
+                schedules.retain(|it| it.loaded_as.is_some() || !it.rank.kind.reduces());
+            }
+        }
+        self.summation.order = order;
+        Ok(())
+    }
+
+    /// Gives all further reductions this accumulator, unless their loaded schedule asks for a wider.
+    pub fn set_accumulate(&mut self, accumulate: Accumulate) {
+        self.summation.accumulate = accumulate;
+        for schedule in self.schedules.iter_mut().flatten() {
+            schedule.ask_to_accumulate(accumulate);
+        }
+    }
+
     /// From now on, `lowered` serves all calls of its kind, root and pairs, whatever their type and
     /// operator.
     pub fn load(&mut self, lowered: &Lowered) -> Result<(), Error> {
-        let schedule = self.prepare(lowered)?;
+        let mut schedule = self.prepare(lowered)?;
+        schedule.loaded_as = Some(lowered.summation.accumulate);
+        schedule.ask_to_accumulate(self.summation.accumulate);
+        check_order(&schedule, self.summation.order)?;
         let call = schedule.call();
         self.log_schedule(call, lowered, "loaded");
         let replaced = self.find(call);
@@ -132,7 +169,8 @@ impl Communicator {
     ///
     /// In an eager call a rank waits only for the data that it needs. So a broadcast's root waits for
     /// nobody, nobody waits for a reduce's root, and in an empty call nobody waits at all. Such calls
-    /// fill a log, which the next ordinary call empties.
+    /// fill a log, which the next ordinary call empties. The answer holds only for operations whose
+    /// partial sums are as narrow as their elements.
     #[inline]
     pub fn can_be_eager(&mut self, call: Call, block_bytes: usize) -> Result<bool, Error> {
         self.attempt(call, |executor, schedule| {
@@ -239,8 +277,14 @@ impl Communicator {
             call: call.to_string(),
             cause,
         };
-        let lowered = (self.compile)(call, self.hosts()).map_err(no_schedule)?;
-        let schedule = self.prepare(&lowered)?;
+        let order = if call.kind.reduces() {
+            self.summation.order
+        } else {
+            Order::Any
+        };
+        let lowered = (self.compile)(call, self.hosts(), order).map_err(no_schedule)?;
+        let mut schedule = self.prepare(&lowered)?;
+        schedule.ask_to_accumulate(self.summation.accumulate);
         if !schedule.serves(call) {
             let cause = "the one that was compiled is for another call";
             return Err(no_schedule(cause.into()));
@@ -274,4 +318,16 @@ impl Communicator {
         self.executor.reserve_for(&schedule);
         Ok(schedule)
     }
+}
+
+fn check_order(loaded: &RankSchedule, asked: Order) -> Result<(), Error> {
+    let proved = loaded.summation.order;
+    if asked == Order::Any || asked == proved || !loaded.rank.kind.reduces() {
+        return Ok(());
+    }
+    Err(Error::WrongOrder {
+        call: loaded.call().to_string(),
+        asked,
+        proved,
+    })
 }

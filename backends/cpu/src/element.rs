@@ -70,6 +70,14 @@ pub trait Scalar: Copy {
     fn from_number(number: Number) -> Self;
 }
 
+impl Format {
+    /// # Panics
+    /// If the type is an integer.
+    pub fn of<T: Element>() -> Format {
+        T::FORMAT.expect("only a float has a format")
+    }
+}
+
 impl Number {
     pub fn float(self) -> f64 {
         match self {
@@ -92,6 +100,9 @@ macro_rules! integer_element {
             const DTYPE: DType = $dtype;
         }
 
+        integer_element!($integer);
+    };
+    ($integer:ident) => {
         impl Scalar for $integer {
             const FORMAT: Option<Format> = None;
 
@@ -114,6 +125,8 @@ integer_element!(i32, DType::I32);
 integer_element!(u32, DType::U32);
 integer_element!(i64, DType::I64);
 integer_element!(u64, DType::U64);
+// No collective carries this type, but the interpreter sums 64-bit averages in it.
+integer_element!(i128);
 
 macro_rules! float_element {
     (

@@ -2,7 +2,7 @@
 
 use std::{io, time::Duration};
 
-use kanga_ir::{DType, Kind};
+use kanga_ir::{DType, Kind, Order};
 use kanga_lower::TooLarge;
 use kanga_support::{
     ErrorKind,
@@ -62,6 +62,15 @@ pub enum Error {
     TooManySlots { slots: usize, limit: usize },
     #[error("no schedule is loaded for {call}, and {cause}")]
     NoSchedule { call: String, cause: String },
+    #[error(
+        "the communicator asks for order = {asked}, but the schedule for {call} has \
+         order = {proved}: compile it with order = {asked}"
+    )]
+    WrongOrder {
+        call: String,
+        asked: Order,
+        proved: Order,
+    },
 
     // The system.
     #[error("position {position} cannot {action}: {cause}")]
@@ -200,6 +209,7 @@ impl Error {
             Error::TooLarge(TooLarge::Operands(_))
             | Error::WrongSize { .. }
             | Error::TooManySlots { .. }
+            | Error::WrongOrder { .. }
             | Error::NoSchedule { .. } => ErrorKind::Schedule,
             Error::Rendezvous(_) => ErrorKind::Connect,
             Error::System { .. } | Error::Mpi(_) => ErrorKind::System,

@@ -1,17 +1,20 @@
 //! The oracle: it carries out a schedule as written, one element at a time.
 //!
 //! It shares nothing with lowering or with the kernels, so a fault in those cannot hide in both.
+//! Where partial sums are wide, it runs the whole schedule in the wide type and rounds the outputs.
+//! That has the bits of rounding each result where it is made, since results are only copied.
 
 use std::{cmp, ops::Range};
 
+use bytemuck::Pod;
 use kanga_ir::{
-    Band, Buffer, DType, Instruction, Op, Place, Proved, Rank, chunk_start, units::Bytes,
+    Band, Buffer, Instruction, Op, Place, Proved, Rank, WideType, chunk_start, units::Bytes,
 };
 use rustc_hash::FxHashMap;
 
 use crate::{
     buffers::zeros,
-    element::{Element, Number},
+    element::{Element, Number, Scalar},
     error::Error,
     group_rank::{Group, check_type},
 };
@@ -27,14 +30,21 @@ pub fn interpret<T: Element>(
     let found = Group::find(proved, collective, group)?;
     let count = found.common_count(inputs)?;
     let size = Bytes((count * found.ranks[0].larger_blocks() * size_of::<T>()) as u64);
-    let replay = Replay {
+    check_type::<T>(0, found.collective.dtype)?;
+    let setting = Setting {
         band: &found.collective.bands[found.collective.band_for(size)],
         members: &found.collective.groups[group],
         group: &found,
         block_length: &|_| count,
-        blocks: FxHashMap::default(),
     };
-    replay.run(inputs)
+    match found.collective.wide_type() {
+        None => setting.run(inputs),
+        Some(_) if inputs.len() == 1 => Ok(inputs.to_vec()),
+        Some(WideType::F32) => setting.run_in::<f32, T>(inputs),
+        Some(WideType::I32) => setting.run_in::<i32, T>(inputs),
+        Some(WideType::I64) => setting.run_in::<i64, T>(inputs),
+        Some(WideType::I128) => setting.run_in::<i128, T>(inputs),
+    }
 }
 
 /// Does the same for all_to_all_v, in which member s sends `send_counts[s][d]` elements to member d.
@@ -53,21 +63,57 @@ pub fn interpret_v<T: Element>(
         rank.check_send_counts(inputs[rank.position].len(), &send_counts[rank.position])?;
     }
     let size = found.ranks.len();
-    let replay = Replay {
+    check_type::<T>(0, found.collective.dtype)?;
+    let setting = Setting {
         band: found.collective.bands.last().expect("there is a band"),
         members: &found.collective.groups[group],
         group: &found,
         block_length: &|block| send_counts[block as usize / size][block as usize % size],
-        blocks: FxHashMap::default(),
     };
-    replay.run(inputs)
+    setting.run(inputs)
 }
 
-struct Replay<'a, T> {
+#[derive(Clone, Copy)]
+struct Setting<'a> {
     group: &'a Group<'a>,
     members: &'a [Rank],
     band: &'a Band,
     block_length: &'a dyn Fn(u64) -> usize,
+}
+
+impl Setting<'_> {
+    fn run<T: Pod + Scalar>(self, inputs: &[Vec<T>]) -> Result<Vec<Vec<T>>, Error> {
+        let replay = Replay {
+            setting: self,
+            blocks: FxHashMap::default(),
+        };
+        replay.run(inputs)
+    }
+
+    fn run_in<Wide: Pod + Scalar, T: Scalar>(
+        self,
+        inputs: &[Vec<T>],
+    ) -> Result<Vec<Vec<T>>, Error> {
+        let outputs = self.run::<Wide>(&convert(inputs))?;
+        Ok(convert(&outputs))
+    }
+}
+
+fn convert<From: Scalar, To: Scalar>(buffers: &[Vec<From>]) -> Vec<Vec<To>> {
+    let mut converted = vec![];
+    for buffer in buffers {
+        converted.push(
+            buffer
+                .iter()
+                .map(|it| To::from_number(it.number()))
+                .collect(),
+        );
+    }
+    converted
+}
+
+struct Replay<'a, T> {
+    setting: Setting<'a>,
     /// What each block of each buffer holds.
     blocks: FxHashMap<(Place, u64), Vec<T>>,
 }
@@ -80,17 +126,16 @@ struct Write<T> {
     elements: Vec<T>,
 }
 
-impl<T: Element> Replay<'_, T> {
+impl<T: Pod + Scalar> Replay<'_, T> {
     fn run(mut self, inputs: &[Vec<T>]) -> Result<Vec<Vec<T>>, Error> {
-        check_type::<T>(0, self.group.collective.dtype)?;
         for (position, input) in inputs.iter().enumerate() {
             self.load_input(position, input);
         }
-        for step in instructions(self.band, self.members) {
+        for step in instructions(self.setting.band, self.setting.members) {
             // All reads of a step see the state before that step.
             let mut writes = vec![];
             for instruction in step {
-                for (block, chunks) in by_block(instruction, self.band.chunks) {
+                for (block, chunks) in by_block(instruction, self.setting.band.chunks) {
                     writes.push(self.evaluate(instruction, block, chunks));
                 }
             }
@@ -98,20 +143,20 @@ impl<T: Element> Replay<'_, T> {
                 self.store(write)?;
             }
         }
-        let positions = 0..self.members.len();
+        let positions = 0..self.setting.members.len();
         Ok(positions
             .map(|position| self.take_output(position))
             .collect())
     }
 
     fn load_input(&mut self, position: usize, mut input: &[T]) {
-        let place = self.members[position].at(Buffer::IN);
-        for block in self.group.ranks[position].input.iter() {
-            let (elements, rest) = input.split_at((self.block_length)(block));
+        let place = self.setting.members[position].at(Buffer::IN);
+        for block in self.setting.group.ranks[position].input.iter() {
+            let (elements, rest) = input.split_at((self.setting.block_length)(block));
             let mut elements = elements.to_vec();
             if self.is_average() {
                 for element in &mut elements {
-                    *element = before_average(*element, self.members.len());
+                    *element = before_average(*element, self.setting.members.len());
                 }
             }
             self.blocks.insert((place, block), elements);
@@ -120,12 +165,12 @@ impl<T: Element> Replay<'_, T> {
     }
 
     fn evaluate(&self, instruction: Instruction, block: u64, chunks: Range<u64>) -> Write<T> {
-        let length = (self.block_length)(block) as u64;
-        let start = chunk_start(chunks.start, self.band.chunks, length) as usize;
-        let end = chunk_start(chunks.end, self.band.chunks, length) as usize;
+        let length = (self.setting.block_length)(block) as u64;
+        let start = chunk_start(chunks.start, self.setting.band.chunks, length) as usize;
+        let end = chunk_start(chunks.end, self.setting.band.chunks, length) as usize;
         let sources = instruction.from.iter();
         let sources: Vec<&Vec<T>> = sources.map(|&from| &self.blocks[&(from, block)]).collect();
-        let op = self.group.collective.op;
+        let op = self.setting.group.collective.op;
         Write {
             to: instruction.to,
             block,
@@ -138,7 +183,7 @@ impl<T: Element> Replay<'_, T> {
         let key = (write.to, write.block);
         let mut block = match self.blocks.remove(&key) {
             Some(block) => block,
-            None => zeros((self.block_length)(write.block))?,
+            None => zeros((self.setting.block_length)(write.block))?,
         };
         block[write.start..][..write.elements.len()].copy_from_slice(&write.elements);
         self.blocks.insert(key, block);
@@ -146,21 +191,21 @@ impl<T: Element> Replay<'_, T> {
     }
 
     fn take_output(&mut self, position: usize) -> Vec<T> {
-        let place = self.members[position].at(Buffer::OUT);
+        let place = self.setting.members[position].at(Buffer::OUT);
         let mut output = vec![];
-        for block in self.group.ranks[position].output.iter() {
+        for block in self.setting.group.ranks[position].output.iter() {
             output.extend(self.blocks.remove(&(place, block)).unwrap_or_default());
         }
         if self.is_average() {
             for element in &mut output {
-                *element = after_average(*element, self.members.len());
+                *element = after_average(*element, self.setting.members.len());
             }
         }
         output
     }
 
     fn is_average(&self) -> bool {
-        self.group.collective.kind.reduces() && self.group.collective.op == Op::Avg
+        self.setting.group.collective.kind.reduces() && self.setting.group.collective.op == Op::Avg
     }
 }
 
@@ -212,7 +257,7 @@ fn by_block(
 }
 
 /// Folds element `at` of all sources from left to right, and rounds once.
-pub(crate) fn fold<T: Element>(op: Op, sources: &[&Vec<T>], at: usize) -> T {
+pub(crate) fn fold<T: Scalar>(op: Op, sources: &[&Vec<T>], at: usize) -> T {
     if let [only] = sources {
         // A copy keeps every bit, even those of a NaN.
         return only[at];
@@ -221,7 +266,7 @@ pub(crate) fn fold<T: Element>(op: Op, sources: &[&Vec<T>], at: usize) -> T {
     for source in &sources[1..] {
         total = match (total, source[at].number()) {
             (Number::Integer(a), Number::Integer(b)) => Number::Integer(combine_integers(op, a, b)),
-            (a, b) if T::DTYPE == DType::F64 => {
+            (a, b) if size_of::<T>() == size_of::<f64>() => {
                 Number::Float(combine_floats(op, a.float(), b.float()))
             }
             // An f64 has over twice the digits of an f32, so rounding twice gives the same result
@@ -252,7 +297,7 @@ pub fn combine_floats(op: Op, a: f64, b: f64) -> f64 {
 }
 
 /// Floats are scaled down first, so that their sum cannot overflow. A power of two loses no digits.
-pub(crate) fn before_average<T: Element>(input: T, ranks: usize) -> T {
+pub(crate) fn before_average<T: Scalar>(input: T, ranks: usize) -> T {
     match input.number() {
         Number::Integer(_) => input,
         Number::Float(input) => {
@@ -261,7 +306,7 @@ pub(crate) fn before_average<T: Element>(input: T, ranks: usize) -> T {
     }
 }
 
-pub(crate) fn after_average<T: Element>(sum: T, ranks: usize) -> T {
+pub(crate) fn after_average<T: Scalar>(sum: T, ranks: usize) -> T {
     let rest_of_divisor = ranks as f64 / ranks.next_power_of_two() as f64;
     T::from_number(match sum.number() {
         Number::Integer(sum) => Number::Integer(sum / ranks as i128),

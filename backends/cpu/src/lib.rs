@@ -22,6 +22,7 @@ mod operation;
 mod queue;
 mod signature;
 mod stopwatch;
+mod summation;
 pub mod system;
 mod transport;
 
@@ -43,4 +44,5 @@ pub use operation::{ElementType, Float8, Operation, Operator, Purpose};
 pub use queue::{CallQueue, Job, QueueError, Turn};
 pub use signature::Signature;
 pub use stopwatch::Stopwatch;
+pub use summation::Summation;
 pub use transport::{Connection, DEFAULT_TIMEOUT, JoinSettings, MemorySize, unique_name};

@@ -7,10 +7,10 @@ use std::{
     sync::Arc,
 };
 
-use kanga_ir::{Band, Collective, Kind, Proved, topology::Scope, units::Bytes};
+use kanga_ir::{Band, Collective, Content, Kind, Order, Proved, topology::Scope, units::Bytes};
 use kanga_lower::{
     Aliasing,
-    dataflow::{Dataflow, Pieces, graphs_of_bands},
+    dataflow::{Dataflow, Pieces, fuse_pairwise_sums, graphs_of_bands},
     pull,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -18,6 +18,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::{
     error::Error,
     group_rank::{Group, GroupRank},
+    summation::Summation,
     transport::MemorySize,
 };
 
@@ -26,6 +27,7 @@ pub struct Lowered {
     pub(crate) root: usize,
     /// The pairs of a permute, sorted by receiver.
     pub(crate) pairs: Vec<(usize, usize)>,
+    pub(crate) summation: Summation,
     /// A hash of the schedule, which tells ranks apart that have loaded different ones.
     pub(crate) fingerprint: u32,
     pub(crate) bands: Vec<LoweredBand>,
@@ -41,6 +43,8 @@ pub(crate) struct LoweredBand {
     pub slots: usize,
     /// Whether a broadcast's root waits for nobody, or nobody waits for a reduce's root.
     pub is_one_way: bool,
+    /// If not, its slots never need room for wide values.
+    pub has_partial_sums: bool,
 }
 
 impl Lowered {
@@ -59,6 +63,10 @@ impl Lowered {
         Ok(Lowered {
             root: found.collective.root,
             pairs: found.collective.pairs.clone(),
+            summation: Summation {
+                order: found.collective.order,
+                accumulate: found.collective.accumulate,
+            },
             fingerprint: fingerprint(found.collective, group),
             ranks: found.ranks,
             bands,
@@ -105,8 +113,14 @@ impl Lowered {
 }
 
 impl LoweredBand {
-    fn new(group: &Group, band: &Band, graph: Dataflow) -> LoweredBand {
+    fn new(group: &Group, band: &Band, mut graph: Dataflow) -> LoweredBand {
         let Collective { kind, root, .. } = *group.collective;
+        if group.collective.order == Order::Tree && kind.reduces() {
+            graph = fuse_pairwise_sums(graph);
+        }
+        let has_partial_sums = graph
+            .values()
+            .any(|id| graph[id].content == Content::PartialSum);
         let lowering = pull::Lowering::new(graph);
         let slots_at = |position| lowering.slots(position, Aliasing::in_place(kind, position));
         let slots = (0..group.ranks.len()).map(slots_at).max().unwrap_or(0);
@@ -123,6 +137,7 @@ impl LoweredBand {
             pieces: Arc::new(lowering.graph().pieces().clone()),
             slots: slots as usize,
             is_one_way,
+            has_partial_sums,
             lowering,
         }
     }

@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use kanga_ir::{DType, Op};
+use kanga_ir::{Accumulate, DType, Op, WideType};
 use strum::{Display, EnumString, FromRepr, VariantArray};
 
 /// Everything about a call, apart from its collective and its buffers, that all ranks must agree on.
@@ -22,7 +22,7 @@ impl Operation {
     #[inline]
     pub fn new(dtype: DType, op: Op) -> Operation {
         Operation {
-            element: ElementType::Number(dtype),
+            element: dtype.into(),
             operator: op.into(),
             purpose: Purpose::Plain,
         }
@@ -145,6 +145,20 @@ impl ElementType {
     }
 }
 
+impl Operator {
+    /// Returns the type of the partial sums of `dtype`, if that is wider.
+    #[inline]
+    pub(crate) fn wide_type(self, dtype: DType, accumulate: Accumulate) -> Option<WideType> {
+        let op = match self {
+            Operator::Sum => Op::Sum,
+            Operator::Prod => Op::Prod,
+            Operator::Avg => Op::Avg,
+            _ => return None,
+        };
+        WideType::of(dtype, op, accumulate)
+    }
+}
+
 impl From<Op> for Operator {
     #[inline]
     fn from(op: Op) -> Operator {
@@ -154,6 +168,17 @@ impl From<Op> for Operator {
             Op::Min => Operator::Min,
             Op::Max => Operator::Max,
             Op::Avg => Operator::Avg,
+        }
+    }
+}
+
+impl From<DType> for ElementType {
+    #[inline]
+    fn from(dtype: DType) -> ElementType {
+        match dtype {
+            DType::F8e4m3 => ElementType::Float8(Float8::E4m3fn),
+            DType::F8e5m2 => ElementType::Float8(Float8::E5m2),
+            number => ElementType::Number(number),
         }
     }
 }

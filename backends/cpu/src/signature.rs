@@ -2,11 +2,14 @@
 
 use std::fmt;
 
-use kanga_ir::{DType, Kind};
+use kanga_ir::{Accumulate, DType, Kind, Order};
 use kanga_support::figures::counted;
 use strum::VariantArray;
 
-use crate::operation::{ElementType, Float8, Operation, Operator, Purpose};
+use crate::{
+    operation::{ElementType, Float8, Operation, Operator, Purpose},
+    summation::Summation,
+};
 
 /// A call's description, packed into two words so that it fits in the cache line of its counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,6 +20,7 @@ pub struct Signature(pub(crate) [u64; 2]);
 pub(crate) struct CallDescription {
     pub kind: Kind,
     pub operation: Operation,
+    pub summation: Summation,
     pub root: usize,
     /// The elements in each block, or `None` if every pair of ranks has its own count.
     pub count: Option<usize>,
@@ -41,8 +45,10 @@ const OPERATOR: Field = Field::new(0, 9, 3);
 /// A topology has at most 2²⁰ ranks.
 const ROOT: Field = Field::new(0, 12, 20);
 const SCHEDULE: Field = Field::new(0, 32, 32);
-/// No address space holds 2⁵⁹ elements.
-const COUNT: Field = Field::new(1, 0, 59);
+/// No memory holds 2⁵⁶ elements.
+const COUNT: Field = Field::new(1, 0, 56);
+const ORDER: Field = Field::new(1, 56, 2);
+const ACCUMULATE: Field = Field::new(1, 58, 1);
 const PURPOSE: Field = Field::new(1, 59, 4);
 const IS_EAGER: Field = Field::new(1, 63, 1);
 
@@ -87,6 +93,8 @@ impl Signature {
         signature.set(ELEMENT_VARIANT, element_variant);
         if call.kind.reduces() {
             signature.set(OPERATOR, call.operation.operator as u64);
+            signature.set(ORDER, call.summation.order as u64);
+            signature.set(ACCUMULATE, call.summation.accumulate as u64);
         }
         signature.set(ROOT, root as u64);
         signature.set(SCHEDULE, call.schedule.into());
@@ -160,6 +168,10 @@ impl Signature {
                 operator: Operator::from_repr(self.get(OPERATOR) as usize)?,
                 purpose,
             },
+            summation: Summation {
+                order: *Order::VARIANTS.get(self.get(ORDER) as usize)?,
+                accumulate: *Accumulate::VARIANTS.get(self.get(ACCUMULATE) as usize)?,
+            },
             root,
             count,
             schedule: self.get(SCHEDULE) as u32,
@@ -195,7 +207,7 @@ impl fmt::Display for CallDescription {
         }
         write!(f, " ({element}")?;
         if self.kind.reduces() {
-            write!(f, " {}", self.operation.operator)?;
+            write!(f, " {}{}", self.operation.operator, self.summation)?;
         }
         if self.kind.has_root() {
             write!(f, ", root {}", self.root)?;
@@ -222,6 +234,7 @@ mod tests {
                     operator: Operator::Sum,
                     purpose,
                 },
+                summation: Summation::default(),
                 root: 0,
                 count: Some(count),
                 schedule: 1,
@@ -259,6 +272,10 @@ mod tests {
                             element,
                             operator,
                             purpose: Purpose::Plain,
+                        },
+                        summation: Summation {
+                            order: Order::Tree,
+                            accumulate: Accumulate::F32,
                         },
                         root: (1 << 20) - 1,
                         count: Some(1 << 40),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kanga_cpu::{Element, Format, Number, combine_floats, combine_integers};
-use kanga_ir::{Collective, Kind, Op};
+use kanga_ir::{Collective, Kind, Op, Order, left_of_pairwise_sum};
 
 use super::{
     compare::{compare, describe},
@@ -20,7 +20,7 @@ pub(super) fn check<T: Element>(
 ) -> Result<(), Error> {
     let (size, root) = (outputs.len(), collective.root);
     let check_reduction =
-        |block, receivers| check_fold(collective.op, &column(inputs, block), outputs, receivers);
+        |block, receivers| check_fold(collective, &column(inputs, block), outputs, receivers);
     let check_copies = |expected_at: &dyn Fn(usize) -> Vec<T>| {
         (0..size).try_for_each(|rank| compare(rank, outputs[rank], &expected_at(rank), JUDGE))
     };
@@ -89,16 +89,25 @@ impl Expected {
 }
 
 fn check_fold<T: Element>(
-    op: Op,
+    collective: &Collective,
     blocks: &[&[T]],
     outputs: &[&[T]],
     receivers: Range<usize>,
 ) -> Result<(), Error> {
+    let op = collective.op;
+    let is_wide = collective.wide_type().is_some();
+    let is_pairwise = collective.order == Order::Tree && matches!(op, Op::Sum | Op::Prod);
     for element in 0..blocks[0].len() {
         let operands = blocks.iter().map(|block| block[element].number());
         let expected = match T::FORMAT {
-            Some(format) => fold_floats(op, format, operands.map(Number::float)),
             None => Expected::exactly(fold_integers::<T>(op, operands.map(Number::integer))),
+            Some(_) if is_pairwise && is_wide => {
+                let sum = pairwise::<f32, T>(op, blocks, element);
+                Expected::exactly(T::from_number(sum).number())
+            }
+            Some(_) if is_pairwise => Expected::exactly(pairwise::<T, T>(op, blocks, element)),
+            Some(format) if is_wide => fold_in_f32(op, format, operands.map(Number::float)),
+            Some(format) => fold_floats(op, format, operands.map(Number::float)),
         };
         for position in receivers.clone() {
             let got = outputs[position][element];
@@ -116,11 +125,39 @@ fn check_fold<T: Element>(
     Ok(())
 }
 
+/// A sum or a product wraps, but an average is that of the exact sum.
 fn fold_integers<T: Element>(op: Op, operands: impl ExactSizeIterator<Item = i128>) -> Number {
     let divisor = if op == Op::Avg { operands.len() } else { 1 };
     let total = operands.reduce(|a, b| combine_integers(op, a, b));
-    let wrapped = T::from_number(Number::Integer(total.unwrap_or(0)));
-    Number::Integer(wrapped.number().integer() / divisor as i128)
+    T::from_number(Number::Integer(total.unwrap_or(0) / divisor as i128)).number()
+}
+
+/// Returns the pairwise sum or product of one element, in which each operation rounds to `Partial`.
+fn pairwise<Partial: Element, T: Element>(op: Op, blocks: &[&[T]], element: usize) -> Number {
+    if let [only] = blocks {
+        return only[element].number();
+    }
+    let (left, right) = blocks.split_at(left_of_pairwise_sum(blocks.len()));
+    let left = pairwise::<Partial, T>(op, left, element).float();
+    let right = pairwise::<Partial, T>(op, right, element).float();
+    Partial::from_number(Number::Float(combine_floats(op, left, right))).number()
+}
+
+/// Allows for the errors of a fold in f32, and for one rounding to the `narrow` format.
+fn fold_in_f32(
+    op: Op,
+    narrow: Format,
+    operands: impl ExactSizeIterator<Item = f64> + Clone,
+) -> Expected {
+    let mut expected = fold_floats(op, Format::of::<f32>(), operands);
+    let largest = expected.value.float().abs() + expected.tolerance;
+    if largest > narrow.largest && op != Op::Avg {
+        expected.tolerance = f64::INFINITY;
+    } else if !largest.is_nan() {
+        let half_a_place = 1.0 / (1u64 << narrow.precision) as f64;
+        expected.tolerance += largest.max(narrow.least_normal) * half_a_place;
+    }
+    expected
 }
 
 /// The tolerance is infinite where some order of folding overflows or underflows. In groups of up
@@ -169,7 +206,7 @@ fn fold_floats(
 
 #[cfg(test)]
 mod tests {
-    use kanga_cpu::{Group, Visitor, interpret, visit};
+    use kanga_cpu::{Group, Visitor, f16, interpret, visit};
     use kanga_ir::DType;
     use kanga_lower::sample;
     use strum::VariantArray;
@@ -218,6 +255,43 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn an_average_is_judged_by_the_exact_sum() {
+        fn accepts<T: Element>(ranks: u32, input: T, output: T) -> bool {
+            let collective = Collective {
+                dtype: T::DTYPE,
+                op: Op::Avg,
+                ..sample::exchange(ranks)
+            };
+            let inputs = Inputs {
+                buffers: vec![vec![input]; ranks as usize],
+                count: 1,
+                send_counts: None,
+            };
+            check(&collective, &inputs, &vec![&[output][..]; ranks as usize]).is_ok()
+        }
+        assert!(accepts(2, 100i8, 100));
+        assert!(!accepts(2, 100i8, -28));
+        let tiny = f16::from_f32(1e-6);
+        assert!(accepts(64, tiny, tiny));
+        assert!(!accepts(64, tiny, f16::ZERO));
+        assert!(!accepts(64, tiny, f16::from_bits(tiny.to_bits() + 1)));
+        assert!(!accepts(2, f16::MAX, f16::INFINITY));
+    }
+
+    #[test]
+    fn a_tree_order_is_judged_bit_for_bit() {
+        let inputs = Inputs {
+            buffers: vec![vec![1e8f32], vec![1.0], vec![-1e8], vec![1.0]],
+            count: 1,
+            send_counts: None,
+        };
+        let accepts = |collective, sum| check(&collective, &inputs, &[&[sum][..]; 4]).is_ok();
+        assert!(accepts(sample::exchange(4), 1.0));
+        assert!(!accepts(sample::pairwise_exchange(4), 1.0));
+        assert!(accepts(sample::pairwise_exchange(4), 0.0));
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! Inputs on which a wrong result shows.
 
 use fastrand::Rng;
-use kanga_cpu::{Element, Group, Number, zeros};
-use kanga_ir::{Collective, Op};
+use kanga_cpu::{Element, Format, Group, Number, zeros};
+use kanga_ir::{Collective, DType, Op};
 
 use super::error::Error;
 
@@ -59,6 +59,8 @@ fn fill<T: Element>(
         for (index, element) in buffer.iter_mut().enumerate() {
             let magnitude = if index.is_multiple_of(2) {
                 exact_magnitude(op, format.precision, size, position + index / 2, rng)
+            } else if op == Op::Avg && T::DTYPE == DType::F16 {
+                inexact_magnitude(op, size, rng) * scale_for_f16_average(format, index / 2)
             } else {
                 inexact_magnitude(op, size, rng)
             };
@@ -73,6 +75,16 @@ fn fill<T: Element>(
         for element in buffer {
             *element = T::from_number(Number::Integer(element.number().integer() | 1));
         }
+    }
+}
+
+/// An f16 average must be right where dividing each input would leave nothing of it, and where the
+/// sum does not fit in an f16.
+fn scale_for_f16_average(format: Format, turn: usize) -> f64 {
+    match turn % 4 {
+        1 => format.least_normal / 64.0,
+        2 => format.largest / 2.0,
+        _ => 1.0,
     }
 }
 

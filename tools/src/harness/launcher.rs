@@ -167,7 +167,7 @@ impl Launch<'_> {
             // The harness, the interpreter and the rank each hold the input.
             blocks += 3 * rank.input.count + rank.output.count + buffer_copies * buffer;
         }
-        let interpreted = interpreter_blocks(
+        let mut interpreted = interpreter_blocks(
             &collective.bands[collective.band_for(self.size)],
             &collective.groups[self.run.group],
             collective.kind.blocks(self.group.ranks.len()),
@@ -175,6 +175,14 @@ impl Launch<'_> {
         let mut block_bytes = self.count as f64 * collective.dtype.bytes() as f64;
         if self.has_random_counts() {
             block_bytes *= 2.0;
+        }
+        if let Some(width) = collective.partial_sum_width() {
+            // The interpreter works on wide copies of the inputs and the outputs.
+            let ranks = self.group.ranks.iter();
+            let copied: u64 = ranks
+                .map(|rank| 2 * rank.input.count + rank.output.count)
+                .sum();
+            interpreted = width * (interpreted + copied as f64);
         }
         ((blocks as f64 + interpreted) * block_bytes) as u64
     }

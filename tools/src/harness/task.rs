@@ -74,7 +74,8 @@ impl Task<'_> {
         lowered: &Lowered,
         agreement: &mut dyn Agreement,
     ) -> Result<Outcome, Error> {
-        let no_compiler = |_: Call, _: &[usize]| Err("this rank runs only one collective".into());
+        let no_compiler =
+            |_: Call, _: &[usize], _| Err("this rank runs only one collective".into());
         let mut rank = RunningRank {
             task: self,
             collective,

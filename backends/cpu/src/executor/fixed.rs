@@ -11,9 +11,8 @@ use super::{
 use crate::{
     buffers::RawBuffers,
     error::Error,
-    group_rank::GroupRank,
     kernel::Kernel,
-    operation::{Operation, Operator},
+    operation::Operation,
     transport::{Completion, Transport},
 };
 
@@ -22,7 +21,7 @@ impl<T: Transport> Executor<T> {
     /// `schedule` was made for this executor's transport, and `buffers` are valid for the whole call.
     ///
     /// # Panics
-    /// If the call is to be eager and cannot be.
+    /// If the call is to be eager and cannot be. One with wide partial sums cannot.
     #[inline]
     pub unsafe fn run(
         &mut self,
@@ -32,10 +31,11 @@ impl<T: Transport> Executor<T> {
         is_eager: bool,
     ) -> Result<(), Error> {
         let element = operation.element;
-        let kernel = kernel_for(&schedule.rank, operation)?;
+        let kernel = kernel_for(schedule, operation)?;
         let buffers = buffers.check(&schedule.rank, element.bytes())?;
         let block_bytes = buffers.count * element.bytes();
         let completion = if is_eager {
+            assert_eq!(kernel.width_shift(), 0, "the log has no room for wide sums");
             let slot_bytes = schedule.eager_slot_bytes(block_bytes);
             let slot_bytes = slot_bytes.expect("the caller has asked whether it can be eager");
             Completion::Eager { slot_bytes }
@@ -50,7 +50,11 @@ impl<T: Transport> Executor<T> {
         let number_shift = element.dtype().bytes().ilog2();
         let band = schedule.band_for(block_bytes);
         band.cut(block_bytes >> number_shift);
-        let passes = band.tiling.passes(band.longest_piece << number_shift);
+        let mut tiling = band.tiling;
+        if kernel.width_shift() > 0 && band.has_partial_sums {
+            tiling = tiling.widened(1 << number_shift, kernel.width_shift())?;
+        }
+        let passes = tiling.passes(band.longest_piece << number_shift);
         let mut layout = EqualBlocks {
             input: buffers.input,
             output: buffers.output,
@@ -67,16 +71,16 @@ impl<T: Transport> Executor<T> {
 }
 
 #[inline]
-fn kernel_for(rank: &GroupRank, operation: Operation) -> Result<Kernel, Error> {
+fn kernel_for(schedule: &RankSchedule, operation: Operation) -> Result<Kernel, Error> {
+    let rank = &schedule.rank;
     let Operation {
         element, operator, ..
     } = operation;
     if !rank.kind.reduces() {
-        // The program has only copies, which a sum leaves as they are.
-        return Ok(Kernel::new(element.dtype(), Operator::Sum));
+        return Ok(Kernel::copy());
     }
     match element.kernel_operator(operator) {
-        Some(operator) => Ok(Kernel::new(element.dtype(), operator)),
+        Some(operator) => Ok(Kernel::new(element.dtype(), operator, schedule.summation)),
         None => Err(Error::NoSuchReduction {
             position: rank.position,
             operator,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kanga_ir::units::Bytes;
+use kanga_ir::{Accumulate, units::Bytes};
 use kanga_lower::{
     Aliasing,
     dataflow::Pieces,
@@ -17,10 +17,15 @@ use crate::{
     lowered::{Lowered, LoweredBand},
     operation::Operation,
     signature::{CallDescription, Signature},
+    summation::Summation,
 };
 
 pub(crate) struct RankSchedule {
     pub rank: GroupRank,
+    /// Its order is the one that was proved. Any schedule can be run with an accumulator.
+    pub summation: Summation,
+    /// If the caller has loaded it, this is the accumulator that its file asks for.
+    pub loaded_as: Option<Accumulate>,
     root: usize,
     pairs: Vec<(usize, usize)>,
     fingerprint: u32,
@@ -34,6 +39,7 @@ pub(super) struct RankBand {
     /// The program for buffers that lie apart is only kept if it differs.
     apart: Option<Program>,
     is_one_way: bool,
+    pub has_partial_sums: bool,
     pub send_list: SendList,
     pub pieces: Arc<Pieces>,
     pub tiling: Tiling,
@@ -74,11 +80,18 @@ impl RankSchedule {
         }
         Ok(RankSchedule {
             rank,
+            summation: lowered.summation,
+            loaded_as: None,
             root: lowered.root,
             pairs: lowered.pairs.clone(),
             fingerprint: lowered.fingerprint,
             bands,
         })
+    }
+
+    /// A schedule whose file asks for an accumulator keeps it, whatever the communicator asks.
+    pub fn ask_to_accumulate(&mut self, asked: Accumulate) {
+        self.summation.accumulate = asked.max(self.loaded_as.unwrap_or_default());
     }
 
     pub fn call(&self) -> Call<'_> {
@@ -120,6 +133,7 @@ impl RankSchedule {
         Signature::new(CallDescription {
             kind: self.rank.kind,
             operation,
+            summation: self.summation,
             root: self.root,
             count,
             schedule: self.fingerprint,
@@ -159,6 +173,7 @@ impl RankBand {
             in_place,
             apart,
             is_one_way: band.is_one_way,
+            has_partial_sums: band.has_partial_sums,
             pieces: band.pieces.clone(),
             tiling: Tiling::new(
                 band.slots,

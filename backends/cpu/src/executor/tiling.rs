@@ -12,7 +12,7 @@ use crate::{
 };
 
 const CACHE_LINE: usize = 64;
-/// A tile must hold the widest number.
+/// A tile must hold the widest element.
 const MIN_TILE_BYTES: usize = 8;
 /// A tile should still be in its writer's cache when it is read. This limit holds on one host only,
 /// because between hosts it matters more to send few messages.
@@ -25,14 +25,18 @@ pub(super) struct Tiling {
     slots: usize,
     tile_bytes: usize,
     last_step: u32,
+    /// A slot has room for 2 to this power times the bytes of its elements.
+    width_shift: u32,
 }
 
 /// One run of a program, over one tile of every piece.
 #[derive(Clone, Copy)]
 pub(super) struct Pass {
     pub number: usize,
-    /// How far slots lie apart, which is also the most bytes of a piece that the pass covers.
-    pub stride: usize,
+    /// The most bytes of a piece that the pass covers.
+    pub covered: usize,
+    /// How far slots lie apart. It is more than `covered` if they hold wide partial sums.
+    stride: usize,
     /// The offset of its first slot.
     start: usize,
     ticks_per_pass: Tick,
@@ -64,6 +68,23 @@ impl Tiling {
             slots,
             tile_bytes,
             last_step,
+            width_shift: 0,
+        })
+    }
+
+    /// Returns the tiling for a call whose partial sums have 2^`width_shift` times the bytes of its
+    /// numbers.
+    pub fn widened(self, number_bytes: usize, width_shift: u32) -> Result<Tiling, Error> {
+        let wide_bytes = number_bytes << width_shift;
+        if self.tile_bytes < wide_bytes {
+            let slots = self.slots;
+            let limit = slots * self.tile_bytes / wide_bytes;
+            return Err(Error::TooManySlots { slots, limit });
+        }
+        Ok(Tiling {
+            tile_bytes: self.tile_bytes - self.tile_bytes % wide_bytes,
+            width_shift,
+            ..self
         })
     }
 
@@ -71,6 +92,7 @@ impl Tiling {
     /// pieces lie close together, and those of tiny ones start in the cache line of the counter.
     #[inline]
     pub fn passes(self, longest: usize) -> impl ExactSizeIterator<Item = Pass> {
+        let longest = longest << self.width_shift;
         let count = if longest <= self.tile_bytes {
             // Most calls are small, and a division would be a noticeable part of their time.
             longest.min(1)
@@ -85,6 +107,7 @@ impl Tiling {
         };
         (0..count).map(move |number| Pass {
             number,
+            covered: stride >> self.width_shift,
             stride,
             start: first_half + number % 2 * self.slots * stride,
             // There is a tick for step 0, one for each later step, and one for the end.

@@ -6,7 +6,6 @@
 
 use std::mem;
 
-use kanga_ir::DType;
 use kanga_lower::{dataflow::Pieces, pull::Fold};
 
 use super::{
@@ -16,7 +15,7 @@ use super::{
 use crate::{
     error::Error,
     kernel::Kernel,
-    operation::{Operation, Operator},
+    operation::Operation,
     signature::Signature,
     transport::{Completion, Transport},
 };
@@ -83,7 +82,15 @@ impl<T: Transport> Executor<T> {
         let program = band.program(false);
         self.transport.begin(signature, Completion::AgreedByData);
         // SAFETY: every rank takes this band and this one pass. Both lists have a length per block.
-        unsafe { self.walk(program, &band.send_list, passes, copy(), &mut layout)? };
+        unsafe {
+            self.walk(
+                program,
+                &band.send_list,
+                passes,
+                Kernel::copy(),
+                &mut layout,
+            )?
+        };
         self.transport.end()
     }
 
@@ -112,14 +119,18 @@ impl<T: Transport> Executor<T> {
         self.transport.begin(signature, Completion::AgreedByData);
         // SAFETY: every rank takes this band and whole tiles. The buffers lie apart, and a fold that
         // touches one of them was told the count of that block.
-        unsafe { self.walk(program, &band.send_list, passes, copy(), &mut layout)? };
+        unsafe {
+            self.walk(
+                program,
+                &band.send_list,
+                passes,
+                Kernel::copy(),
+                &mut layout,
+            )?
+        };
         self.finish_uneven_walk(&band.send_list)?;
         self.transport.end()
     }
-}
-
-fn copy() -> Kernel {
-    Kernel::new(DType::U8, Operator::Sum)
 }
 
 /// Every piece of a block carries that block's length.

@@ -3,7 +3,7 @@
 
 use std::{iter, ptr};
 
-use kanga_ir::Kind;
+use kanga_ir::{Content, Kind};
 use kanga_lower::pull::{Fold, Operand, Program};
 
 use super::{
@@ -77,6 +77,7 @@ impl<T: Transport> Executor<T> {
             let unset = Source {
                 start: ptr::null(),
                 is_input: false,
+                is_partial_sum: false,
             };
             grow(&mut self.sources, widest.unwrap_or(0), unset);
             grow(&mut self.filled_bytes, program.slots as usize, 0);
@@ -175,11 +176,17 @@ impl<T: Transport> Executor<T> {
         kernel: Kernel,
         layout: &mut impl Layout,
     ) {
-        let tile_start = pass.number * pass.stride;
+        let tile_start = pass.number * pass.covered;
         let rest = layout.length(index, fold).saturating_sub(tile_start);
-        let bytes = rest.min(pass.stride);
+        let bytes = rest.min(pass.covered);
+        let makes_partial_sum = fold.content == Content::PartialSum;
         if let Some(slot) = fold.slot {
-            self.filled_bytes[slot.0 as usize] = bytes;
+            let shift = if makes_partial_sum {
+                kernel.width_shift()
+            } else {
+                0
+            };
+            self.filled_bytes[slot.0 as usize] = bytes << shift;
         }
         if bytes == 0 {
             return;
@@ -190,10 +197,16 @@ impl<T: Transport> Executor<T> {
                 Operand::Input { block } => Source {
                     start: layout.input(block, fold.piece).wrapping_add(tile_start),
                     is_input: true,
+                    is_partial_sum: false,
                 },
-                Operand::Slot { owner, slot } => Source {
+                Operand::Slot {
+                    owner,
+                    slot,
+                    content,
+                } => Source {
                     start: self.transport.readable(owner as usize, pass.offset(slot)),
                     is_input: false,
+                    is_partial_sum: content == Content::PartialSum,
                 },
             };
         }
@@ -205,6 +218,7 @@ impl<T: Transport> Executor<T> {
             output: fold.output.map(output_start),
             bytes,
             ranks: self.ranks,
+            makes_partial_sum,
         };
         // SAFETY: the tile lies within its piece, and within one stride of a slot. The waits order
         // every write of a slot with every other access to it, and no slot is folded into itself.

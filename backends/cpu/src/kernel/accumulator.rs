@@ -13,16 +13,22 @@ pub(super) trait Accumulator: Copy + Default {
 
     /// Replaces any NaN by the positive quiet one, since processors differ in which they produce.
     fn canonical(self) -> Self;
+}
 
+/// An accumulator in which averages are taken.
+pub(super) trait Averaging: Accumulator {
     /// An average does this to each input before the fold.
-    fn prepare_average(self, ranks: u32) -> Self;
+    #[inline(always)]
+    fn prepare_average(self, _ranks: u32) -> Self {
+        self
+    }
 
     /// An average does this to the sum after the fold.
     fn finish_average(self, ranks: u32) -> Self;
 }
 
 macro_rules! integer_accumulator {
-    ($integer:ident $(, divides in $float:ident)?) => {
+    ($($integer:ident),*) => {$(
         impl Accumulator for $integer {
             #[inline(always)]
             fn sum(self, other: Self) -> Self {
@@ -48,45 +54,40 @@ macro_rules! integer_accumulator {
             fn canonical(self) -> Self {
                 self
             }
-
-            #[inline(always)]
-            fn prepare_average(self, _ranks: u32) -> Self {
-                self
-            }
-
-            #[inline(always)]
-            fn finish_average(self, ranks: u32) -> Self {
-                divide!(self, ranks $(, $float)?)
-            }
         }
-    };
+    )*};
 }
 
-/// Divides toward zero. Vector units divide only floats, so that is done in a float type if one has
-/// more digits than the integer. The truncated quotient is then exact.
-macro_rules! divide {
-    ($sum:expr, $ranks:expr) => {
-        $sum / Self::from($ranks)
-    };
-    ($sum:expr, $ranks:expr, $float:ident) => {{
-        let quotient = $float::from($sum) / $ranks.max(1) as $float;
+integer_accumulator!(i8, u8, i16, u16, i32, u32, i64, u64, i128);
+
+impl Averaging for i32 {
+    /// Vector units divide only floats. An f64 has enough digits for the quotient to be exact.
+    #[inline(always)]
+    fn finish_average(self, ranks: u32) -> i32 {
+        let quotient = f64::from(self) / f64::from(ranks.max(1));
         // A checked conversion would not be vectorised.
         // SAFETY: the quotient is finite and lies between zero and the sum, so it fits the type.
         #[allow(unsafe_code)]
         unsafe {
             quotient.to_int_unchecked()
         }
-    }};
+    }
 }
 
-integer_accumulator!(i8, divides in f32);
-integer_accumulator!(u8, divides in f32);
-integer_accumulator!(i16, divides in f32);
-integer_accumulator!(u16, divides in f32);
-integer_accumulator!(i32, divides in f64);
-integer_accumulator!(u32, divides in f64);
-integer_accumulator!(i64);
-integer_accumulator!(u64);
+impl Averaging for i64 {
+    /// The sum is of at most 2²⁰ numbers of 32 bits, so here too an f64 has enough digits.
+    #[inline(always)]
+    fn finish_average(self, ranks: u32) -> i64 {
+        (self as f64 / f64::from(ranks)) as i64
+    }
+}
+
+impl Averaging for i128 {
+    #[inline(always)]
+    fn finish_average(self, ranks: u32) -> i128 {
+        self / i128::from(ranks)
+    }
+}
 
 macro_rules! float_accumulator {
     ($float:ident, canonical_nan: $nan:literal) => {
@@ -123,7 +124,9 @@ macro_rules! float_accumulator {
                     self
                 }
             }
+        }
 
+        impl Averaging for $float {
             /// Scaling by a power of two keeps the sum from overflowing, and loses no digits of a
             /// result that is still normal.
             #[inline(always)]

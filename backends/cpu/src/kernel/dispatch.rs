@@ -3,44 +3,74 @@
 
 use std::{ptr, sync::LazyLock};
 
-use kanga_ir::DType;
+use kanga_ir::{DType, Order};
 
 use super::{
+    pairwise::PairwiseSum,
     target::{Baseline, Target, fold_function},
     work::{FoldFunction, Work},
 };
-use crate::operation::Operator;
+use crate::{operation::Operator, summation::Summation};
 
 /// The fold of one type and operator.
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
     fold: FoldFunction,
-    /// In an average, even a fold of one source is more than a copy.
-    is_average: bool,
+    /// In an average with narrow partial sums, even a fold of one source is more than a copy.
+    scales_copies: bool,
+    /// Whether many sources are added pairwise, and not from left to right.
+    is_pairwise: bool,
+    width_shift: u8,
 }
 
 impl Kernel {
-    pub fn new(dtype: DType, operator: Operator) -> Kernel {
-        InstructionSet::best().kernel(dtype, operator)
+    #[inline]
+    pub fn new(dtype: DType, operator: Operator, summation: Summation) -> Kernel {
+        InstructionSet::best().kernel(dtype, operator, summation)
+    }
+
+    /// Returns a kernel for programs that only copy.
+    #[inline]
+    pub fn copy() -> Kernel {
+        Kernel::new(DType::U8, Operator::Sum, Summation::default())
+    }
+
+    /// A partial sum has 2 to this power times the bytes of an element.
+    #[inline]
+    pub fn width_shift(self) -> u32 {
+        self.width_shift.into()
     }
 
     /// # Safety
     /// There is at least one source. Each source can be read, and each destination written, for
-    /// `work.bytes`. No other thread writes to any of them, or reads a destination. The output may be
-    /// exactly the same range as a source, but nothing else overlaps a destination.
+    /// `work.bytes`, or for as many partial sums if it holds those. No other thread writes to any of
+    /// them, or reads a destination. The output may be exactly the same range as a source, but
+    /// nothing else overlaps a destination.
     #[inline]
     pub unsafe fn run(self, work: &Work) {
         if let [source] = work.sources
-            && !self.is_average
+            && !self.scales_copies
         {
+            let mut bytes = work.bytes;
+            if source.is_partial_sum {
+                bytes <<= self.width_shift;
+            }
             // A copy keeps every bit, even of a NaN, which the loop would make canonical.
             for destination in [work.slot, work.output].into_iter().flatten() {
                 if !ptr::eq(destination, source.start) {
                     // SAFETY: the caller vouches for both ranges, and they are not the same one.
-                    unsafe { ptr::copy_nonoverlapping(source.start, destination, work.bytes) }
+                    unsafe { ptr::copy_nonoverlapping(source.start, destination, bytes) }
                 }
             }
             return;
+        }
+        if self.is_pairwise && work.sources.len() > 2 {
+            let sum = PairwiseSum {
+                fold: self.fold,
+                width_shift: self.width_shift(),
+            };
+            // SAFETY: the caller vouches for the memory, and this machine has the instruction set.
+            return unsafe { sum.run(work) };
         }
         // SAFETY: the caller vouches for the memory, and this machine has the instruction set.
         unsafe { (self.fold)(work) }
@@ -56,7 +86,7 @@ pub fn simd_level() -> &'static str {
 #[derive(Clone, Copy)]
 pub(super) struct InstructionSet {
     name: &'static str,
-    fold_function: fn(DType, Operator) -> FoldFunction,
+    fold_function: fn(DType, Operator, bool) -> FoldFunction,
 }
 
 impl InstructionSet {
@@ -94,10 +124,16 @@ impl InstructionSet {
         self.name
     }
 
-    pub fn kernel(self, dtype: DType, operator: Operator) -> Kernel {
+    #[inline]
+    pub fn kernel(self, dtype: DType, operator: Operator, summation: Summation) -> Kernel {
+        let wide_type = operator.wide_type(dtype, summation.accumulate);
+        let width_shift = wide_type.map_or(0, |wide| wide.bytes().ilog2() - dtype.bytes().ilog2());
+        let order_matters = dtype.is_float() && !matches!(operator, Operator::Min | Operator::Max);
         Kernel {
-            fold: (self.fold_function)(dtype, operator),
-            is_average: operator == Operator::Avg,
+            fold: (self.fold_function)(dtype, operator, wide_type.is_some()),
+            scales_copies: operator == Operator::Avg && wide_type.is_none(),
+            is_pairwise: summation.order == Order::Tree && order_matters,
+            width_shift: width_shift as u8,
         }
     }
 }

@@ -1,30 +1,32 @@
-//! The loop of every kernel. It takes a batch of elements through all sources, and then stores it.
+//! The usual loop. It takes a batch of elements through all sources, and then stores it.
 //!
 //! A batch stays in registers, so each source is read once and each destination written once.
 #![allow(unsafe_code)]
 
-use std::{hint, ptr};
+use std::{hint, marker::PhantomData, ptr};
 
 use super::{
     accumulator::Accumulator,
     operators::Combine,
     stored::{Stored, map_array},
-    work::{Source, Work},
+    work::{Loop, Source, Work},
 };
 
-/// # Safety
-/// The same must hold as for `Kernel::run`, and the memory has elements of type `S`.
-#[inline(always)]
-pub(super) unsafe fn fold<S: Stored, O: Combine<S::Accumulator>>(work: &Work) {
-    // SAFETY: the caller vouches for the memory, and the second loop starts where the first stopped.
-    unsafe {
-        // A batch of accumulators has at most 128 bytes, which is four AVX2 registers.
-        let done = match const { size_of::<S::Accumulator>() } {
-            1 | 2 => fold_batches::<S, O, 64>(work, 0),
-            4 => fold_batches::<S, O, 32>(work, 0),
-            _ => fold_batches::<S, O, 16>(work, 0),
-        };
-        fold_batches::<S, O, 1>(work, done);
+pub(super) struct NarrowLoop<S, O>(PhantomData<(S, O)>);
+
+impl<S: Stored, O: Combine<S::Accumulator>> Loop for NarrowLoop<S, O> {
+    #[inline(always)]
+    unsafe fn run(work: &Work) {
+        // SAFETY: the caller vouches for the memory, and the second loop starts where the first stopped.
+        unsafe {
+            // A batch of accumulators has at most 128 bytes, which is four AVX2 registers.
+            let done = match const { size_of::<S::Accumulator>() } {
+                1 | 2 => fold_batches::<S, O, 64>(work, 0),
+                4 => fold_batches::<S, O, 32>(work, 0),
+                _ => fold_batches::<S, O, 16>(work, 0),
+            };
+            fold_batches::<S, O, 1>(work, done);
+        }
     }
 }
 
@@ -41,6 +43,7 @@ unsafe fn fold_batches<S: Stored, O: Combine<S::Accumulator>, const N: usize>(
         output,
         bytes,
         ranks,
+        makes_partial_sum: _,
     } = *work;
     let length = bytes / size_of::<S>();
     let [first, others @ ..] = sources else {
@@ -64,15 +67,15 @@ unsafe fn fold_batches<S: Stored, O: Combine<S::Accumulator>, const N: usize>(
         let mut results = round::<S, N>(totals);
         if let Some(slot) = slot {
             // SAFETY: the batch lies within the slot.
-            unsafe { store(slot, index, results) }
+            unsafe { store_batch(slot, index, results) }
         }
         if let Some(output) = output {
             if O::IS_AVERAGE {
                 let sums = S::widen_all(results);
-                results = round(map_array(sums, |sum| sum.finish_average(ranks)));
+                results = round(map_array(sums, |sum| O::finish(sum, ranks)));
             }
             // SAFETY: the batch lies within the output. If that is a source too, it has been read.
-            unsafe { store(output, index, results) }
+            unsafe { store_batch(output, index, results) }
         }
         index += N;
     }
@@ -87,21 +90,10 @@ unsafe fn load<S: Stored, O: Combine<S::Accumulator>, const N: usize>(
     index: usize,
     ranks: u32,
 ) -> [S::Accumulator; N] {
-    // A volatile read makes the compiler vectorise along each source, and not across the sources
-    // with slow gathers.
-    // SAFETY: it reads through a reference.
-    let start = unsafe { ptr::read_volatile(&source.start) };
-    // SAFETY: the caller vouches for the range, and any bits are a valid element.
-    let batch = unsafe {
-        start
-            .cast::<S>()
-            .add(index)
-            .cast::<[S; N]>()
-            .read_unaligned()
-    };
-    let values = S::widen_all(batch);
+    // SAFETY: the caller vouches for the range.
+    let values = S::widen_all(unsafe { load_batch(source, index) });
     if O::IS_AVERAGE && source.is_input {
-        let scaled = map_array(values, |value| value.prepare_average(ranks));
+        let scaled = map_array(values, |value| O::prepare(value, ranks));
         S::widen_all(round::<S, N>(scaled))
     } else {
         values
@@ -109,9 +101,28 @@ unsafe fn load<S: Stored, O: Combine<S::Accumulator>, const N: usize>(
 }
 
 /// # Safety
+/// The source has `N` values of type `T` from `index` on, and any bits are a valid one.
+#[inline(always)]
+pub(super) unsafe fn load_batch<T, const N: usize>(source: &Source, index: usize) -> [T; N] {
+    // A volatile read makes the compiler vectorise along each source, and not across the sources
+    // with slow gathers.
+    // SAFETY: it reads through a reference.
+    let start = unsafe { ptr::read_volatile(&source.start) };
+    // SAFETY: the caller vouches for the range.
+    unsafe {
+        let place = start.cast::<T>().add(index);
+        place.cast::<[T; N]>().read_unaligned()
+    }
+}
+
+/// # Safety
 /// The destination has room for `N` elements from `index` on.
 #[inline(always)]
-unsafe fn store<S: Stored, const N: usize>(destination: *mut u8, index: usize, batch: [S; N]) {
+pub(super) unsafe fn store_batch<S, const N: usize>(
+    destination: *mut u8,
+    index: usize,
+    batch: [S; N],
+) {
     // SAFETY: the caller vouches for the range.
     unsafe {
         let place = destination.cast::<S>().add(index);

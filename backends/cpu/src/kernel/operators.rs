@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, BitXor};
 
-use super::accumulator::Accumulator;
+use super::accumulator::{Accumulator, Averaging};
 
 /// A reduction operator on accumulators of type `A`.
 pub(super) trait Combine<A> {
@@ -10,6 +10,16 @@ pub(super) trait Combine<A> {
     const IS_AVERAGE: bool = false;
 
     fn apply(a: A, b: A) -> A;
+
+    #[inline(always)]
+    fn prepare(input: A, _ranks: u32) -> A {
+        input
+    }
+
+    #[inline(always)]
+    fn finish(sum: A, _ranks: u32) -> A {
+        sum
+    }
 }
 
 macro_rules! operator {
@@ -35,11 +45,21 @@ operator!(Xor, bitxor, BitXor<Output = A>);
 
 pub(super) struct Avg;
 
-impl<A: Accumulator> Combine<A> for Avg {
+impl<A: Averaging> Combine<A> for Avg {
     const IS_AVERAGE: bool = true;
 
     #[inline(always)]
     fn apply(a: A, b: A) -> A {
         a.sum(b)
+    }
+
+    #[inline(always)]
+    fn prepare(input: A, ranks: u32) -> A {
+        input.prepare_average(ranks)
+    }
+
+    #[inline(always)]
+    fn finish(sum: A, ranks: u32) -> A {
+        sum.finish_average(ranks)
     }
 }

@@ -23,6 +23,25 @@ pub(super) trait Stored: Copy + Default {
     fn narrow_all<const N: usize>(values: [Self::Accumulator; N]) -> [Self; N] {
         map_array(values, Self::narrow)
     }
+
+    /// Unlike `widen_all`, this keeps the order, as it must for values that go to memory.
+    #[inline(always)]
+    fn widen_in_order<const N: usize>(batch: [Self; N]) -> [Self::Accumulator; N] {
+        if Self::REORDERS {
+            map_array(batch, Self::widen)
+        } else {
+            Self::widen_all(batch)
+        }
+    }
+
+    #[inline(always)]
+    fn narrow_in_order<const N: usize>(values: [Self::Accumulator; N]) -> [Self; N] {
+        if Self::REORDERS {
+            map_array(values, Self::narrow)
+        } else {
+            Self::narrow_all(values)
+        }
+    }
 }
 
 /// All types but f16 and bf16 are folded as they are.
@@ -39,6 +58,32 @@ impl<A: Accumulator> Stored for A {
         value
     }
 }
+
+/// An integer that is averaged, and so is summed in a type in which it cannot wrap.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub(super) struct Exact<I>(I);
+
+macro_rules! exact_sums {
+    ($($integer:ident in $wide:ident),*) => {$(
+        impl Stored for Exact<$integer> {
+            type Accumulator = $wide;
+
+            #[inline(always)]
+            fn widen(self) -> $wide {
+                self.0.into()
+            }
+
+            #[inline(always)]
+            fn narrow(average: $wide) -> Self {
+                Exact(average as $integer)
+            }
+        }
+    )*};
+}
+
+exact_sums!(i8 in i32, u8 in i32, i16 in i64, u16 in i64, i32 in i64, u32 in i64);
+exact_sums!(i64 in i128, u64 in i128);
 
 /// Does what `array::map` does, but is sure to be inlined.
 #[inline(always)]

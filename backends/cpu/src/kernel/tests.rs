@@ -5,7 +5,8 @@
 
 use fastrand::Rng;
 use half::{bf16, f16};
-use kanga_ir::{DType, Op};
+use kanga_ir::{Accumulate, Collective, DType, Op, WideType};
+use kanga_lower::sample;
 use strum::VariantArray;
 
 use super::{
@@ -15,6 +16,7 @@ use super::{
 use crate::{
     element::{Element, Number, Visitor, same_bits, visit},
     interpret::{self, after_average, before_average},
+    summation::Summation,
 };
 
 /// These lie on both sides of the lengths of batches.
@@ -57,6 +59,10 @@ fn every_half_float_converts_and_rounds_as_the_interpreter_does() {
     for _ in 0..4 {
         rng.shuffle(&mut shuffled);
         let bits = [&in_order[..], &shuffled[..]];
+        let zeros = vec![0; in_order.len()];
+        let three = [bits[0], &zeros, bits[1]];
+        check_wide_sums::<f16>(&three.map(bytemuck::pod_collect_to_vec), Op::Avg);
+        check_wide_sums::<bf16>(&three.map(bytemuck::pod_collect_to_vec), Op::Avg);
         check_all_operators::<f16>(&bits.map(bytemuck::pod_collect_to_vec), &mut rng);
         check_all_operators::<bf16>(&bits.map(bytemuck::pod_collect_to_vec), &mut rng);
     }
@@ -84,6 +90,10 @@ fn awkward_element<T: Element>(rng: &mut Rng) -> T {
 
 fn check_all_operators<T: Element>(sources: &[Vec<T>], rng: &mut Rng) {
     for &op in Op::VARIANTS {
+        check_wide_sums(sources, op);
+        if WideType::of(T::DTYPE, op, Accumulate::None).is_some() {
+            continue;
+        }
         // The only source of an average is an input, since the runtime copies any other.
         let is_input = |_| sources.len() == 1 || rng.bool();
         let case = Case {
@@ -109,6 +119,72 @@ fn check_all_operators<T: Element>(sources: &[Vec<T>], rng: &mut Rng) {
                         .collect::<Vec<T>>(),
                 );
             }
+        }
+    }
+}
+
+/// Folds all sources but the last into a partial sum, and that with the last into a result.
+fn check_wide_sums<T: Element>(sources: &[Vec<T>], op: Op) {
+    let accumulate = Accumulate::F32;
+    if WideType::of(T::DTYPE, op, accumulate).is_none() || sources.len() < 3 {
+        return;
+    }
+    let collective = Collective {
+        dtype: T::DTYPE,
+        op,
+        accumulate,
+        ..sample::exchange(sources.len() as u32)
+    };
+    let expected = &interpret::interpret(&sample::proved(collective), 0, 0, sources).unwrap()[0];
+
+    let summation = Summation {
+        accumulate,
+        ..Summation::default()
+    };
+    let input = |elements: &Vec<T>| Source {
+        start: elements.as_ptr().cast(),
+        is_input: true,
+        is_partial_sum: false,
+    };
+    let inputs: Vec<Source> = sources.iter().map(input).collect();
+    let (&last, earlier) = inputs.split_last().unwrap();
+    for instruction_set in InstructionSet::available() {
+        let kernel = instruction_set.kernel(T::DTYPE, op.into(), summation);
+        let mut output = vec![T::zeroed(); expected.len()];
+        let bytes = size_of_val(output.as_slice());
+        let mut slot = vec![0u8; bytes << kernel.width_shift()];
+        let first = Work {
+            sources: earlier,
+            slot: Some(slot.as_mut_ptr()),
+            output: None,
+            bytes,
+            ranks: sources.len() as u32,
+            makes_partial_sum: true,
+        };
+        let partial_sum = Source {
+            start: slot.as_ptr(),
+            is_input: false,
+            is_partial_sum: true,
+        };
+        let second = Work {
+            sources: &[partial_sum, last],
+            slot: None,
+            output: Some(output.as_mut_ptr().cast()),
+            makes_partial_sum: false,
+            ..first
+        };
+        // SAFETY: all vectors have equally many values, and none overlap.
+        unsafe {
+            kernel.run(&first);
+            kernel.run(&second);
+        }
+        for (&actual, &expected) in output.iter().zip(expected) {
+            assert!(
+                same_bits(actual, expected),
+                "{} gives {actual:?}, not {expected:?}, for the wide {} {op}",
+                instruction_set.name(),
+                T::DTYPE
+            );
         }
     }
 }
@@ -159,7 +235,11 @@ impl<T: Element> Case<'_, T> {
         let mut sources = vec![];
         for (buffer, &is_input) in buffers.iter_mut().zip(&self.is_input) {
             let start = buffer.as_mut_ptr().cast();
-            sources.push(Source { start, is_input });
+            sources.push(Source {
+                start,
+                is_input,
+                is_partial_sum: false,
+            });
         }
         let work = Work {
             sources: &sources,
@@ -167,9 +247,11 @@ impl<T: Element> Case<'_, T> {
             slot: Some(slot.as_mut_ptr().cast()),
             output: Some(sources[0].start.cast_mut()),
             ranks: self.ranks as u32,
+            makes_partial_sum: false,
         };
+        let kernel = instruction_set.kernel(T::DTYPE, self.op.into(), Summation::default());
         // SAFETY: all vectors are equally long, and only the output is also a source.
-        unsafe { instruction_set.kernel(T::DTYPE, self.op.into()).run(&work) };
+        unsafe { kernel.run(&work) };
 
         let results = slot.into_iter().zip(buffers.swap_remove(0));
         results

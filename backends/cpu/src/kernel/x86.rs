@@ -8,12 +8,10 @@ use std::arch::x86_64::{
 use bytemuck::{Pod, Zeroable, cast};
 
 use super::{
-    fold::fold,
     half_floats::F16,
-    operators::Combine,
     stored::Stored,
     target::Target,
-    work::{FoldFunction, Work},
+    work::{FoldFunction, Loop, Work},
 };
 
 /// One list of features serves both the detection and the compiler, so they cannot drift apart.
@@ -30,13 +28,13 @@ macro_rules! target {
                 $(is_x86_feature_detected!($feature))&&*
             }
 
-            fn compile<S: Stored, O: Combine<S::Accumulator>>() -> FoldFunction {
+            fn compile<L: Loop>() -> FoldFunction {
                 $(#[target_feature(enable = $feature)])*
-                unsafe fn with_features<S: Stored, O: Combine<S::Accumulator>>(work: &Work) {
+                unsafe fn with_features<L: Loop>(work: &Work) {
                     // SAFETY: the caller's promises are passed on unchanged.
-                    unsafe { fold::<S, O>(work) }
+                    unsafe { L::run(work) }
                 }
-                with_features::<S, O>
+                with_features::<L>
             }
         }
     };

@@ -1,8 +1,8 @@
 //! Results that are known by hand, from the interpreter and from threads alike.
 
 use kanga_cpu::{Call, Element, Operation, Operator, RawBuffers, bf16, f16, interpret};
-use kanga_ir::{Collective, DType, Kind, Op};
-use kanga_lower::sample::{self, exchange, ring};
+use kanga_ir::{Accumulate, Collective, DType, Kind, Op};
+use kanga_lower::sample::{self, exchange, pairwise_exchange, ring};
 
 use crate::{groups::Joined, member::members};
 
@@ -14,9 +14,18 @@ fn check<T: Element>(collective: Collective, op: Op, inputs: &[&[T]], expected: 
         op,
         ..collective
     });
-    for repeats in [1, 333] {
+    let mut runs = vec![(1, Joined::Threads), (333, Joined::Threads)];
+    if proved.collectives[0].wide_type().is_some() {
+        // Wide sums change how much a pass covers, and how long messages are.
+        runs.extend([
+            (3, Joined::Hosts(2)),
+            (40_003, Joined::Hosts(2)),
+            (40_003, Joined::SharedMemory),
+        ]);
+    }
+    for (repeats, joined) in runs {
         let inputs: Vec<Vec<T>> = inputs.iter().map(|input| input.repeat(repeats)).collect();
-        let mut outputs = members(Joined::Threads, &proved, |mut member| {
+        let mut outputs = members(joined, &proved, |mut member| {
             let mut buffer = inputs[member.position()].clone();
             member.run_in_place(&mut buffer).unwrap();
             buffer
@@ -25,7 +34,11 @@ fn check<T: Element>(collective: Collective, op: Op, inputs: &[&[T]], expected: 
         let bytes = bytemuck::cast_slice::<T, u8>;
         for output in outputs {
             let is_right = bytes(&output) == bytes(&expected.repeat(repeats));
-            assert!(is_right, "{output:?} is not {expected:?}");
+            assert!(
+                is_right,
+                "{:?} is not {expected:?}",
+                &output[..expected.len()]
+            );
         }
     }
 }
@@ -46,7 +59,55 @@ fn integers_wrap_and_average_toward_zero() {
     check::<i32>(ring(2, 1), Op::Avg, &[&[-3, 1, 4], &[0, 2, 4]], &[-1, 1, 4]);
     check::<i16>(ring(2, 1), Op::Sum, &[&[16384], &[16384]], &[-32768]);
     check::<u8>(exchange(2), Op::Prod, &[&[16, 255], &[17, 255]], &[16, 1]);
-    check::<i8>(exchange(130), Op::Avg, &[&[1][..]; 130], &[0]);
+}
+
+#[test]
+fn an_integer_average_is_that_of_the_exact_sum() {
+    check::<i8>(
+        exchange(2),
+        Op::Avg,
+        &[&[100, -128], &[100, -127]],
+        &[100, -127],
+    );
+    check::<i8>(exchange(17), Op::Avg, &[&[127][..]; 17], &[127]);
+    for collective in [ring(3, 1), exchange(3), pairwise_exchange(3)] {
+        macro_rules! check_extremes {
+            ($($integer:ident),*) => {$(
+                let (min, max) = ($integer::MIN, $integer::MAX);
+                let inputs: [&[_]; 3] = [&[max, min, max], &[max, min, max], &[max, min, max - 1]];
+                check(collective.clone(), Op::Avg, &inputs, &[max, min, max - 1]);
+            )*};
+        }
+        check_extremes!(i8, u8, i16, u16, i32, u32, i64, u64);
+    }
+}
+
+#[test]
+fn an_f16_average_keeps_tiny_numbers() {
+    let tiny = [f16::from_f32(1e-6), f16::from_bits(1)];
+    check(ring(7, 1), Op::Avg, &[&tiny[..]; 7], &tiny);
+}
+
+#[test]
+fn an_accumulator_rounds_only_the_result() {
+    let [large, one, pairwise, exact] = [256.0, 1.0, 258.0, 260.0].map(|x| [bf16::from_f32(x)]);
+    let inputs: [&[bf16]; 5] = [&large, &one, &one, &one, &one];
+    let in_f32 = |collective| Collective {
+        accumulate: Accumulate::F32,
+        ..collective
+    };
+    check(in_f32(ring(5, 1)), Op::Sum, &inputs, &exact);
+    check(in_f32(pairwise_exchange(5)), Op::Sum, &inputs, &exact);
+    check(pairwise_exchange(4), Op::Sum, &inputs[..4], &pairwise);
+    let largest = [bf16::MAX];
+    check(in_f32(ring(3, 1)), Op::Avg, &[&largest[..]; 3], &largest);
+}
+
+#[test]
+fn the_tree_order_adds_neighbours_first() {
+    let inputs: [&[f32]; 6] = [&[1e8], &[1.0], &[-1e8], &[1.0], &[0.5], &[0.25]];
+    check(pairwise_exchange(6), Op::Sum, &inputs, &[0.75]);
+    check(exchange(6), Op::Sum, &inputs, &[1.75]);
 }
 
 #[test]

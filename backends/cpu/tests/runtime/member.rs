@@ -60,7 +60,8 @@ pub fn with_schedules<'a>(
     connection: Connection,
     schedules: impl IntoIterator<Item = &'a Proved>,
 ) -> Communicator {
-    let mut communicator = Communicator::new(connection, |_, _| Err("there is no compiler".into()));
+    let mut communicator =
+        Communicator::new(connection, |_, _, _| Err("there is no compiler".into()));
     for proved in schedules {
         let lowered = Lowered::new(proved, 0, 0).unwrap();
         communicator.load(&lowered).unwrap();

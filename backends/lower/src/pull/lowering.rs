@@ -1,6 +1,7 @@
 //! Gives values their slots, and works out the waits that guard those.
 
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
+use kanga_ir::Content;
 use smallvec::smallvec;
 
 use super::program::{Fold, Message, Operand, Program, Slot};
@@ -75,6 +76,7 @@ impl Lowering {
                     piece: value.piece,
                     waits: smallvec![],
                     operands: smallvec![Operand::Input { block: spill.block }],
+                    content: Content::Input,
                     slot: Some(Slot(rank.slots + spill.slot)),
                     output: None,
                     signals: false,
@@ -89,6 +91,7 @@ impl Lowering {
                 piece: value.piece,
                 waits: history.remove_covered(self.needed_waits(fold.value)),
                 operands: operands.collect(),
+                content: value.content,
                 slot: self.allocations[fold.value].slot.expand(),
                 output: value.output_block(),
                 signals: is_last_of_step && is_step_awaited,
@@ -133,7 +136,12 @@ impl Lowering {
             },
             _ => self.allocations[id].slot.expect("what is read has a slot"),
         };
-        Operand::Slot { owner, slot }
+        let content = self.graph[id].content;
+        Operand::Slot {
+            owner,
+            slot,
+            content,
+        }
     }
 
     /// A fold waits for the writers of its operands, and for the readers of what it overwrites.

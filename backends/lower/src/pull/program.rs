@@ -1,6 +1,7 @@
 //! What one rank does in one pass, on a CPU.
 
 use cranelift_entity::entity_impl;
+use kanga_ir::Content;
 use smallvec::SmallVec;
 
 use crate::waits::Wait;
@@ -31,6 +32,8 @@ pub struct Fold {
     pub piece: u32,
     pub waits: SmallVec<[Wait; 2]>,
     pub operands: SmallVec<[Operand; 2]>,
+    /// What its result holds, which says how wide that is.
+    pub content: Content,
     /// This is never one of the operands.
     pub slot: Option<Slot>,
     /// The block of the output whose final value this is. In place, it can be the very memory of
@@ -48,12 +51,11 @@ entity_impl!(Slot, "s");
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
     /// A block of this rank's own input.
-    Input {
-        block: u32,
-    },
+    Input { block: u32 },
     Slot {
         owner: u32,
         slot: Slot,
+        content: Content,
     },
 }
 

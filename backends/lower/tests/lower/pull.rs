@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use kanga_ir::{Buffer, Kind};
+use kanga_ir::{Buffer, Content, Kind};
 use kanga_lower::{
     Aliasing,
     pull::{Fold, Lowering, Message, Operand, Program, Slot},
@@ -47,7 +47,13 @@ fn every_wait_names_an_earlier_step_and_every_fold_has_a_use() {
                 assert!(fold.slot.is_some() || fold.output.is_some(), "seed {seed}");
                 if let Some(slot) = fold.slot {
                     assert!(slot.0 < program.slots, "seed {seed}");
-                    assert!(!fold.operands.contains(&Operand::Slot { owner, slot }));
+                    for content in [Content::Input, Content::PartialSum, Content::Result] {
+                        assert!(!fold.operands.contains(&Operand::Slot {
+                            owner,
+                            slot,
+                            content
+                        }));
+                    }
                 }
             }
         }
@@ -234,7 +240,7 @@ impl Executor<'_> {
         };
         let operands = fold.operands.iter().map(|operand| match *operand {
             Operand::Input { block } => in_buffer(Buffer::IN, block),
-            Operand::Slot { owner, slot } => {
+            Operand::Slot { owner, slot, .. } => {
                 self.slot_seen_by(position, owner as usize, pass, slot)
             }
         });
