@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from support import SWEEP, assert_same_bits, emit, inexact_floats, kanga_run, on_a_switch, on_devices
+from support import SWEEP, assert_same_bits, communication_in, emit, inexact_floats, kanga_run, on_a_switch, on_devices, traced_equations
 
 TYPES = {
     "f16": np.float16,
@@ -29,6 +29,7 @@ SOME_OPERATORS = {
     "f64": ["sum"],
     "i8": ["avg"],
     "i16": ["prod"],
+    "i32": ["avg"],
     "i64": ["max"],
     "u32": ["min"],
     "u64": ["avg"],
@@ -64,6 +65,47 @@ def test_types_and_operators():
         outputs = on_devices(lambda xs: {name: getattr(module, name)(x, "i") for name, x in xs.items()}, inputs)
     for name, x in inputs.items():
         assert_same_bits(outputs[name], np.stack(kanga_run(source, name, x)), name)
+
+
+def test_the_tree_order_and_the_accumulator():
+    ranks = 7
+    settings = {
+        "tree": "dtype = bf16, order = tree",
+        "tree_in_f32": "dtype = f16, order = tree, accumulate = f32",
+        "ring_average": "dtype = bf16, op = avg, accumulate = f32, algorithm = ring",
+        "product": "dtype = f16, op = prod, accumulate = f32, algorithm = tree, slices = 2",
+    }
+    source = on_a_switch(ranks, " ".join(f"collective {name} = all_reduce({text})" for name, text in settings.items()))
+    inputs = {name: awkward_inputs(jnp.bfloat16 if "bf16" in text else np.float16, ranks) for name, text in settings.items()}
+    module = emit(source)
+    outputs = on_devices(lambda xs: {name: getattr(module, name)(x, "i") for name, x in xs.items()}, inputs)
+    for name, x in inputs.items():
+        assert_same_bits(outputs[name], np.stack(kanga_run(source, name, x)), name)
+
+
+def test_only_partial_sums_travel_wide():
+    module = emit(on_a_switch(4, "collective sum = all_reduce(dtype = bf16, accumulate = f32, algorithm = ring, channels = 1)"))
+    traced = traced_equations(lambda x: module.sum(x, "i")[None], 4, (64,), jnp.bfloat16)
+    sent = [equation.invars[0].aval.dtype.name for equation in communication_in(traced)]
+    assert sent == ["bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"]
+    gradient = on_devices(jax.grad(lambda x: module.sum(x, "i").sum()), np.ones((4, 8), jnp.bfloat16))
+    assert gradient.tolist() == [[1] * 8] * 4
+
+
+def test_an_integer_average_is_exact_without_64_bit_types():
+    module = emit(on_a_switch(3, "collective mean = all_reduce(dtype = i32, op = avg, algorithm = ring)"))
+    top = 2**31 - 1
+    inputs = np.array([[top, -top - 1, 3, -3, 2], [top, -top - 1, -1, 1, 2], [top, -top - 1, 0, 0, 2]], np.int32)
+    assert on_devices(lambda x: module.mean(x, "i"), inputs).tolist() == [[top, -top - 1, 0, 0, 2]] * 3
+
+
+def test_8_bit_floats_are_moved_bit_for_bit():
+    module = emit(on_a_switch(2, "collective a = all_gather(dtype = f8e4m3) collective b = broadcast(dtype = f8e5m2)"))
+    bits = np.arange(256, dtype=np.uint8).reshape(2, 128)
+    gathered = on_devices(lambda x: module.a(x, "i"), bits.view(jnp.float8_e4m3fn))
+    assert gathered.view(np.uint8).tolist() == [list(range(256))] * 2
+    copied = on_devices(lambda x: module.b(x, "i"), bits.view(jnp.float8_e5m2))
+    assert copied.view(np.uint8).tolist() == [list(range(128))] * 2
 
 
 def test_half_types_round_once_for_each_instruction():

@@ -39,21 +39,19 @@ def _neutral(op: _Op, dtype: DTypeLike) -> float:
 
 def _before_average(x: Array, power: Array) -> Array:
     """`power` is the least power of two that the group's size does not exceed. Scaled by it, no sum overflows."""
-    if not _is_float(x.dtype):
-        return x
     wide = _widen(x)
     return _round_to(wide / power.astype(wide.dtype), x.dtype)
 
 
 def _after_average(x: Array, group_size: Array, power: Array) -> Array:
-    if not _is_float(x.dtype):
-        # The size of a group may not fit in a short type.
-        wide = x.astype(jnp.int32) if x.dtype.itemsize < 4 else x
-        return lax.div(wide, group_size.astype(wide.dtype)).astype(x.dtype)
-    wide = _widen(x)
+    return _round_to(_divide_by_rest(_widen(x), group_size, power), x.dtype)
+
+
+def _divide_by_rest(x: Array, group_size: Array, power: Array) -> Array:
     # XLA would multiply by the reciprocal of a divisor that it can see is the same everywhere.
-    divisor = jnp.broadcast_to(group_size.astype(wide.dtype) / power.astype(wide.dtype), x.shape)
-    return _round_to(wide / lax.optimization_barrier(divisor), x.dtype)
+    divisor = jnp.broadcast_to(group_size.astype(x.dtype) / power.astype(x.dtype), x.shape)
+    quotient: Array = x / lax.optimization_barrier(divisor)
+    return quotient
 
 
 def _with_canonical_nan(x: Array) -> Array:

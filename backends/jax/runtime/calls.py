@@ -12,6 +12,7 @@ from .opening import _AxisName, _Tree
 from .replay import _replay
 from .tables import _Collective
 from .variance import _as_replicated, _as_varying
+from .wide import _LARGEST_GROUP_FOR_INTEGERS, _WideSums
 
 # ---- A call, from the caller's arrays to the result. ----
 
@@ -126,21 +127,31 @@ def _compute(collective: _Collective, axis: _Axis, device: Array, blocks: Array,
 
     divisors = np.maximum(group_sizes, 1)
     powers_of_two = (2 ** np.ceil(np.log2(divisors))).astype(np.int32)
-    if collective.op == "avg":
+    wide_sums = None
+    if collective.has_wide_sums and collective.op:
+        if axis.largest_group > _LARGEST_GROUP_FOR_INTEGERS and not _is_float(blocks.dtype):
+            raise ValueError(
+                f"collective {collective.name!r} averages integers over {axis.largest_group} members, "
+                f"and the most is {_LARGEST_GROUP_FOR_INTEGERS}"
+            )
+        own_divisor = _own_line(divisors, device)
+        wide_sums = _WideSums(collective.op, blocks.dtype, own_divisor, _own_line(powers_of_two, device))
+    is_narrow_average = collective.op == "avg" and wide_sums is None
+    if is_narrow_average:
         blocks = _before_average(blocks, _own_line(powers_of_two, device))
 
     # Groups of different sizes can need different bands. All devices then run each of those, and keep their own.
     result = jnp.zeros_like(blocks, shape=(output_blocks, blocks.shape[1]))
     for band in np.unique(bands[bands >= 0]):
-        outcome = _replay(collective, collective.bands[band], axis, device, blocks, output_blocks)
+        outcome = _replay(collective, collective.bands[band], axis, device, blocks, output_blocks, wide_sums)
         uses_band = bands == band
         result = outcome if uses_band.all() else jnp.where(_own_line(uses_band, device), outcome, result)
 
-    if collective.op == "avg":
+    if is_narrow_average:
         result = _after_average(result, _own_line(divisors, device), _own_line(powers_of_two, device))
     if collective.op and _is_float(result.dtype):
         # Which NaN a fold makes decides nothing in a later fold, so it is enough to settle that here.
-        has_computed = (group_sizes > 1) | (collective.op == "avg")
+        has_computed = (group_sizes > 1) | is_narrow_average
         result = jnp.where(_own_line(has_computed, device), _CANONICAL_NAN.bind(result), result)
     return result
 

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -7,12 +9,19 @@ from .arithmetic import _fold, _neutral
 from .axis import _Axis, _own_line
 from .chunks import _Chunks
 from .tables import _Band, _Collective, _Fold, _Op, _parse_lists, _parse_table, _Send, _Table
+from .wide import _WideSums
 
 # ---- Replaying one band, operation by operation. ----
 
 
 def _replay(
-    collective: _Collective, band: _Band, axis: _Axis, device: Array, blocks: Array, output_blocks: int
+    collective: _Collective,
+    band: _Band,
+    axis: _Axis,
+    device: Array,
+    blocks: Array,
+    output_blocks: int,
+    wide_sums: _WideSums | None,
 ) -> Array:
     # Each line holds the device of every member that the tables list. Groups that are alike get a line each.
     devices = np.array(axis.groups) if collective.groups_are_alike else np.concatenate(axis.groups)[None]
@@ -27,20 +36,30 @@ def _replay(
             member_pairs = [(sender, entry[0]) for sender, entry in enumerate(receivers) if entry]
             device_pairs = devices[:, member_pairs].reshape(-1, 2).tolist()
             rows.append(lax.ppermute(rows.read(_parse_table(operation.rows)), axis.names, device_pairs))
+        elif wide_sums:
+            sums = _fold(wide_sums.op, _read_operands(rows, operation, wide_sums.op, wide_sums.from_inputs))
+            rows.append(sums if operation.is_wide else wide_sums.into_results(sums))
         elif collective.op:
-            rows.append(_fold(collective.op, _read_operands(rows, operation, collective.op)))
+            rows.append(_fold(collective.op, _read_operands(rows, operation, collective.op, _unchanged)))
     output = _parse_table(band.output, output_blocks * band.chunks)
     return chunks.into_blocks(rows.read(output, filler=0))
 
 
-def _read_operands(rows: "_Rows", fold: _Fold, op: _Op) -> list[Array]:
+_Conversion = Callable[[Array], Array]
+
+
+def _unchanged(rows: Array) -> Array:
+    return rows
+
+
+def _read_operands(rows: "_Rows", fold: _Fold, op: _Op, widen: _Conversion) -> list[Array]:
     width = _parse_table(fold.operands[0]).shape[1]
     tables = [_parse_table(operand, width) for operand in fold.operands]
     filler = _neutral(op, rows.arrays[0].dtype)
     if len(tables) == 2:
-        return [rows.read(table, filler) for table in tables]
+        return [rows.read(table, filler, widen) for table in tables]
     # Each of n operands can lie in any of n messages. One read for them all keeps the program from growing as n^2.
-    side_by_side = rows.read(np.hstack(np.broadcast_arrays(*tables)), filler)
+    side_by_side = rows.read(np.hstack(np.broadcast_arrays(*tables)), filler, widen)
     return list(lax.split(side_by_side, [width] * len(tables)))
 
 
@@ -55,36 +74,49 @@ class _Rows:
     def append(self, rows: Array) -> None:
         self.arrays.append(rows)
 
-    def read(self, table: _Table, filler: float | None = None) -> Array:
-        """Returns this member's rows. Where the table has none, they hold `filler`, or anything if that is None."""
+    def read(self, table: _Table, filler: float | None = None, widen: _Conversion = _unchanged) -> Array:
+        """Returns this member's rows. Where the table has none, they hold `filler`, or anything if that is None.
+
+        Rows that are as narrow as the input go through `widen`.
+        """
         input_rows = self.arrays[0]
         # The input is large, so it is read apart, and never joined to the other arrays.
         is_input = (table >= 0) & (table < len(input_rows))
         is_result = table >= len(input_rows)
         masks = [mask for mask in (is_input, is_result) if mask.any()]
         if filler is None or (table >= 0).all():
-            rows = self._take(table, masks.pop())
+            rows = self._take(table, masks.pop(), widen)
         else:
-            shape = (table.shape[1], input_rows.shape[1])
-            rows = jnp.full_like(input_rows, np.array(filler, input_rows.dtype), shape=shape)
+            model = widen(input_rows)
+            rows = jnp.full_like(model, np.array(filler, model.dtype), shape=(table.shape[1], model.shape[1]))
         for mask in masks:
-            rows = jnp.where(_own_line(mask[:, :, None], self.member), self._take(table, mask), rows)
+            rows = jnp.where(_own_line(mask[:, :, None], self.member), self._take(table, mask, widen), rows)
         return rows
 
-    def _take(self, table: _Table, wanted: NDArray[np.bool_]) -> Array:
+    def _take(self, table: _Table, wanted: NDArray[np.bool_], widen: _Conversion) -> Array:
         """Returns this member's rows where `wanted` is true, and arbitrary rows elsewhere."""
         # Only the arrays that some member needs are joined.
         array_of_row = np.searchsorted(self.first_rows, table[wanted], "right") - 1
         needed, needed_of_row = np.unique(array_of_row, return_inverse=True)
         arrays = [self.arrays[index] for index in needed]
+        are_narrow = [self._is_narrow(array) for array in arrays]
+        if not all(are_narrow):
+            arrays = [widen(array) if is_narrow else array for array, is_narrow in zip(arrays, are_narrow, strict=True)]
+            widen = _unchanged
         joined = lax.concatenate(arrays, 0)
         starts_in_joined = np.cumsum([0] + [len(array) for array in arrays[:-1]])
         shifts = starts_in_joined - self.first_rows[needed]
         indices = np.zeros_like(table)
         indices[wanted] = table[wanted] + shifts[needed_of_row]
+        return widen(self._pick(joined, indices, wanted))
 
+    def _is_narrow(self, rows: Array) -> bool:
+        input_rows = self.arrays[0]
+        return rows.dtype == input_rows.dtype and rows.shape[1] == input_rows.shape[1]
+
+    def _pick(self, joined: Array, indices: _Table, wanted: NDArray[np.bool_]) -> Array:
         # If each member's rows lie side by side, a slice does the work of a gather.
-        width = table.shape[1]
+        width = indices.shape[1]
         implied_starts = indices - np.arange(width, dtype=np.int32)
         starts = np.where(wanted, implied_starts, 0).max(axis=1, initial=0)
         last_start = int(starts.max())

@@ -30,10 +30,14 @@ class _Send(NamedTuple):
 
 
 class _Fold(NamedTuple):
-    """The operands, folded from left to right, become the rows from `into` on."""
+    """The operands, folded from left to right, become the rows from `into` on.
+
+    If the collective has wide sums, a fold makes either such partial sums or finished results.
+    """
 
     into: int
     operands: list[str]
+    is_wide: bool = False
 
 
 class _Band(NamedTuple):
@@ -56,6 +60,7 @@ class _Collective:
     groups_are_alike: bool
     bands: list[_Band]
     op: _Op | None = None
+    has_wide_sums: bool = False
     root: int = 0
 
 

@@ -15,10 +15,11 @@ use crate::{
 
 const OPENING: &str = include_str!("../runtime/opening.py");
 /// Each section uses only those before it.
-const RUNTIME: [&str; 7] = [
+const RUNTIME: [&str; 8] = [
     include_str!("../runtime/tables.py"),
     include_str!("../runtime/axis.py"),
     include_str!("../runtime/arithmetic.py"),
+    include_str!("../runtime/wide.py"),
     include_str!("../runtime/chunks.py"),
     include_str!("../runtime/replay.py"),
     include_str!("../runtime/variance.py"),

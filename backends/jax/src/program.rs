@@ -16,8 +16,9 @@ pub struct ProgramStep {
     /// The schedule's step, counted from 1.
     pub number: u32,
     pub rounds: Vec<Round>,
-    /// One operation does all the folds of a step, after its rounds.
-    pub fold: Option<Fold>,
+    /// They follow the rounds. One operation does all the folds of a step whose results have the
+    /// same width.
+    pub folds: Vec<Fold>,
 }
 
 /// One `ppermute`.
@@ -35,6 +36,8 @@ pub struct Fold {
     pub into: u64,
     /// These are folded from left to right. Where an entry is short, the fold has fewer operands.
     pub operands: Vec<Table>,
+    /// Whether its results are partial sums in a wider type than the elements.
+    pub is_wide: bool,
 }
 
 /// A table has an entry for each member.

@@ -111,6 +111,9 @@ pub fn tables(
     if collective.kind.reduces() {
         text.add(1, &format!("op=\"{}\",", collective.op));
     }
+    if collective.wide_type().is_some() {
+        text.add(1, "has_wide_sums=True,");
+    }
     if collective.kind.has_root() {
         text.add(1, &format!("root={},", collective.root));
     }
@@ -168,7 +171,7 @@ fn add_band(text: &mut Lines, collective: &Collective, index: usize, program: &P
             for round in &step.rounds {
                 text.add(4, &round_text(round));
             }
-            if let Some(fold) = &step.fold {
+            for fold in &step.folds {
                 text.add(4, &fold_text(fold));
             }
         }
@@ -192,7 +195,10 @@ fn fold_text(fold: &Fold) -> String {
     // The comma counts toward the length of the line, but the outer brackets will add it.
     let mut operands = bracketed(OPERATION_INDENT + INDENT, "operands=[", &tables, "],");
     operands.pop();
-    let fields = [format!("into={}", fold.into), operands];
+    let mut fields = vec![format!("into={}", fold.into), operands];
+    if fold.is_wide {
+        fields.push("is_wide=True".into());
+    }
     bracketed(OPERATION_INDENT, "_Fold(", &fields, "),")
 }
 

@@ -2,12 +2,14 @@
 //!
 //! Rows are never overwritten, so a copy within a device costs nothing: the new value simply has
 //! the rows of the old. For the same reason, a member never needs to be sent the same rows twice.
+//!
+//! The rows of one operation are one array, so wide partial sums get rounds and folds of their own.
 
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
-use kanga_ir::Proved;
+use kanga_ir::{Content, Proved};
 use kanga_lower::dataflow::{Dataflow, Role, ValueId, graphs_of_bands, graphs_of_groups};
 use rustc_hash::FxHashMap;
 
@@ -26,25 +28,42 @@ pub fn programs(
     budget: &mut Budget,
 ) -> Result<Vec<Program>, Limit> {
     let collective = &proved.collectives[index];
+    let has_wide_sums = collective.wide_type().is_some();
     let mut programs = vec![];
     if members.groups_are_alike {
         for graph in graphs_of_bands(proved, index, 0)? {
-            programs.push(program(&[graph], members.input_blocks, budget)?);
+            programs.push(program(
+                &[graph],
+                members.input_blocks,
+                has_wide_sums,
+                budget,
+            )?);
         }
     } else {
         for band in 0..collective.bands.len() {
             let graphs = graphs_of_groups(proved, index, band)?.collect_vec();
-            programs.push(program(&graphs, members.input_blocks, budget)?);
+            programs.push(program(
+                &graphs,
+                members.input_blocks,
+                has_wide_sums,
+                budget,
+            )?);
         }
     }
     Ok(programs)
 }
 
 /// `graphs` are those of the groups that the tables list.
-fn program(graphs: &[Dataflow], input_blocks: u64, budget: &mut Budget) -> Result<Program, Limit> {
+fn program(
+    graphs: &[Dataflow],
+    input_blocks: u64,
+    has_wide_sums: bool,
+    budget: &mut Budget,
+) -> Result<Program, Limit> {
     let mut builder = Builder {
         groups: vec![],
         member_count: 0,
+        has_wide_sums,
         received: FxHashMap::default(),
         next_row: input_blocks * graphs[0].pieces().chunks_per_block(),
         budget,
@@ -55,14 +74,18 @@ fn program(graphs: &[Dataflow], input_blocks: u64, budget: &mut Budget) -> Resul
     }
     let mut steps = vec![];
     for (number, values) in values_by_step {
-        let rounds = builder.add_rounds(&values)?;
+        let mut rounds = builder.add_rounds(&values, Width::Narrow)?;
+        rounds.extend(builder.add_rounds(&values, Width::Wide)?);
         builder.alias_copies(&values);
-        let fold = builder.add_fold(&values)?;
-        if !rounds.is_empty() || fold.is_some() {
+        let mut folds = vec![];
+        for width in [Width::Narrow, Width::Wide] {
+            folds.extend(builder.add_fold(&values, width)?);
+        }
+        if !rounds.is_empty() || !folds.is_empty() {
             steps.push(ProgramStep {
                 number,
                 rounds,
-                fold,
+                folds,
             });
         }
     }
@@ -79,10 +102,17 @@ fn program(graphs: &[Dataflow], input_blocks: u64, budget: &mut Budget) -> Resul
 struct Builder<'a> {
     groups: Vec<Group<'a>>,
     member_count: usize,
+    has_wide_sums: bool,
     /// The first row that each delivery became at its receiver.
     received: FxHashMap<Delivery, u64>,
     next_row: u64,
     budget: &'a mut Budget,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Width {
+    Narrow,
+    Wide,
 }
 
 struct Group<'a> {
@@ -135,9 +165,9 @@ impl<'a> Builder<'a> {
         self.member_count += graph.size();
     }
 
-    /// Sends every member what it lacks for its `values` of one step.
-    fn add_rounds(&mut self, values: &[GroupValue]) -> Result<Vec<Round>, Limit> {
-        let messages = self.messages(values);
+    /// Sends every member the operands of this width that it lacks for its `values` of one step.
+    fn add_rounds(&mut self, values: &[GroupValue], width: Width) -> Result<Vec<Round>, Limit> {
+        let messages = self.messages(values, width);
         let edges = messages.iter().map(|message| message.edge).collect_vec();
         let mut messages_by_round: BTreeMap<usize, Vec<Message>> = BTreeMap::new();
         for (message, round) in messages.into_iter().zip(colour_edges(&edges)) {
@@ -147,12 +177,14 @@ impl<'a> Builder<'a> {
         rounds.map(|messages| self.add_round(messages)).collect()
     }
 
-    fn messages(&self, values: &[GroupValue]) -> Vec<Message> {
+    fn messages(&self, values: &[GroupValue], width: Width) -> Vec<Message> {
         let mut deliveries = vec![];
         for &value in values {
             let group = &self.groups[value.group];
             for operand in group.graph.remote_operands(value.id) {
-                deliveries.push(group.delivery(operand, value.id));
+                if self.width(value.group, operand) == width {
+                    deliveries.push(group.delivery(operand, value.id));
+                }
             }
         }
         deliveries.retain(|delivery| !self.received.contains_key(delivery));
@@ -206,9 +238,10 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn add_fold(&mut self, values: &[GroupValue]) -> Result<Option<Fold>, Limit> {
+    fn add_fold(&mut self, values: &[GroupValue], width: Width) -> Result<Option<Fold>, Limit> {
         let mut folds = values.to_vec();
         folds.retain(|&value| self.operands(value).len() > 1);
+        folds.retain(|value| self.width(value.group, value.id) == width);
         // With the widest folds first, a table's gaps come at the ends of its entries.
         folds.sort_by_key(|&value| Reverse(self.operands(value).len()));
         let Some(&widest) = folds.first() else {
@@ -244,8 +277,11 @@ impl<'a> Builder<'a> {
         for table in &tables {
             self.charge_for(table)?;
         }
-        let operands = tables;
-        Ok(Some(Fold { into, operands }))
+        Ok(Some(Fold {
+            into,
+            operands: tables,
+            is_wide: width == Width::Wide,
+        }))
     }
 
     fn output(&mut self) -> Result<Table, Limit> {
@@ -265,6 +301,14 @@ impl<'a> Builder<'a> {
         }
         self.charge_for(&table)?;
         Ok(table)
+    }
+
+    fn width(&self, group: usize, id: ValueId) -> Width {
+        if self.has_wide_sums && self.groups[group].graph[id].content == Content::PartialSum {
+            Width::Wide
+        } else {
+            Width::Narrow
+        }
     }
 
     fn operands(&self, value: GroupValue) -> &'a [ValueId] {

@@ -114,7 +114,7 @@ fn outputs_of_program(program: &Program, devices: &[Device]) -> Vec<Vec<Symbol>>
         for round in &step.rounds {
             rows.permute(round);
         }
-        if let Some(fold) = &step.fold {
+        for fold in &step.folds {
             rows.fold(fold);
         }
     }
