@@ -7,7 +7,7 @@ use std::mem;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use itertools::Itertools;
-use kanga_ir::{Rank, Step};
+use kanga_ir::{Content, Rank, Step};
 use kanga_lower::{
     Lists,
     dataflow::{Dataflow, ValueId, graphs_of_groups},
@@ -59,7 +59,8 @@ impl TaskGraph {
         for (index, (group, dataflow)) in collective.groups.iter().zip(dataflows).enumerate() {
             let chunks = collective.kind.blocks_per_size(group.len()) * call.band().chunks;
             let chunk_bytes = call.size.0 as f64 / chunks as f64;
-            let mut builder = GroupBuilder::new(&mut graph, &dataflow, group, chunk_bytes);
+            let width = call.collective().partial_sum_width().unwrap_or(1.0) as u64;
+            let mut builder = GroupBuilder::new(&mut graph, &dataflow, group, chunk_bytes, width);
             builder.add_steps(&call.band().steps, &mut |done| {
                 progress(
                     "lowering",
@@ -95,6 +96,8 @@ struct GroupBuilder<'a> {
     graph: &'a mut TaskGraph,
     dataflow: &'a Dataflow,
     chunk_bytes: f64,
+    /// A partial sum is this many times as large as an element.
+    partial_sum_width: u64,
     ranks: Vec<GroupRank>,
     /// The connection of each tree that a switch has used so far.
     trees: FxHashMap<SwitchTree, OpenConnection>,
@@ -119,6 +122,7 @@ struct OpenConnection {
 struct RemoteRead {
     peer: u32,
     maker: TaskId,
+    /// A chunk of wide partial sums counts as several.
     chunks: u64,
     /// Whether it is the first piece that its instruction reads from this source.
     starts_message: bool,
@@ -130,6 +134,7 @@ impl<'a> GroupBuilder<'a> {
         dataflow: &'a Dataflow,
         group: &[Rank],
         chunk_bytes: f64,
+        partial_sum_width: u64,
     ) -> GroupBuilder<'a> {
         let mut ranks = vec![];
         for &rank in group {
@@ -143,6 +148,7 @@ impl<'a> GroupBuilder<'a> {
             graph,
             dataflow,
             chunk_bytes,
+            partial_sum_width,
             ranks,
             trees: FxHashMap::default(),
             makers: SecondaryMap::new(),
@@ -180,8 +186,13 @@ impl<'a> GroupBuilder<'a> {
     fn add_switch_transfers(&mut self, step: u32, instructions: &Step, values: &[ValueId]) {
         for (tree, work) in switch_work::gather(self.dataflow, instructions, values) {
             let mut needs = vec![];
+            let mut width = 1;
             for &id in &work.results {
                 let operands = self.dataflow.operands(id).iter();
+                width = operands
+                    .clone()
+                    .map(|&it| self.width(it))
+                    .fold(width, u64::max);
                 needs.extend(operands.map(|&operand| self.maker(operand)));
                 needs.push(self.ranks[self.dataflow[id].owner as usize].enter);
             }
@@ -201,7 +212,7 @@ impl<'a> GroupBuilder<'a> {
             let transfer = Task::Transfer {
                 connection,
                 step,
-                bytes: work.chunks as f64 * self.chunk_bytes,
+                bytes: (work.chunks * width) as f64 * self.chunk_bytes,
                 messages: work.messages,
             };
             let latest = self.graph.push(transfer, needs);
@@ -210,6 +221,13 @@ impl<'a> GroupBuilder<'a> {
             for id in work.results {
                 self.makers[id] = latest;
             }
+        }
+    }
+
+    fn width(&self, id: ValueId) -> u64 {
+        match self.dataflow[id].content {
+            Content::PartialSum => self.partial_sum_width,
+            Content::Input | Content::Result => 1,
         }
     }
 
@@ -227,7 +245,7 @@ impl<'a> GroupBuilder<'a> {
                 reads.push(RemoteRead {
                     peer: self.dataflow[operand].owner,
                     maker: self.maker(operand),
-                    chunks: chunks.end - chunks.start,
+                    chunks: (chunks.end - chunks.start) * self.width(operand),
                     starts_message,
                 });
             }

@@ -47,6 +47,10 @@ impl<'a> SummationComparer<'a> {
             return Some(Verdict::Irrelevant(new.dtype, new.op));
         }
 
+        if new.op == Op::Avg && old.wide_type() != new.wide_type() {
+            return Some(Verdict::OneDividesInF32);
+        }
+
         // Nothing is known of a switch's order, not even that it stays the same from call to call.
         let old_sums_in_switch = sums_in_switch(&old.bands[band_indices.old]);
         let new_sums_in_switch = sums_in_switch(&new.bands[band_indices.new]);

@@ -3,7 +3,8 @@
 //! This is value numbering by hash-consing. An instruction's fold is a chain of operations on two
 //! values each. Each of those is commutative, since a NaN always comes out canonical, so its
 //! operands are sorted. Thus `a + b + c` in one instruction equals `c + (b + a)` in two. That is not
-//! so in f16 and bf16, where an instruction sums in f32 and ends by rounding.
+//! so in f16 and bf16, where an instruction sums in f32 and ends by rounding. Where their
+//! partial sums stay in f32, only the last instruction rounds.
 
 use kanga_ir::{Band, Collective, DType, Kind, Rank, prove::Folds};
 use rustc_hash::FxHashMap;
@@ -49,7 +50,8 @@ impl ExpressionTable {
         ranks_may_disagree: bool,
     ) -> Vec<OutputBlock> {
         let folds = Folds::new(collective, band);
-        let expressions = self.number_trees(&folds, collective.dtype);
+        let expressions = self.number_trees(&folds, collective);
+        let is_wide = collective.wide_type().is_some();
         // The prover has shown that the members of an all-reduce agree, so one can stand for all.
         let members_agree = collective.kind == Kind::AllReduce && !ranks_may_disagree;
 
@@ -68,7 +70,11 @@ impl ExpressionTable {
                     for (chunks, tree) in
                         folds.output(group_index, rank, start..start + band.chunks)
                     {
-                        output.extend_to(chunks.end - start, expressions[tree]);
+                        let mut expression = expressions[tree];
+                        if is_wide && group.len() > 1 {
+                            expression = self.intern(Node::Round(expression));
+                        }
+                        output.extend_to(chunks.end - start, expression);
                     }
                     blocks.push(output);
                 }
@@ -78,8 +84,9 @@ impl ExpressionTable {
     }
 
     /// Returns the expression of each of the prover's trees. A tree's operands come before it.
-    fn number_trees(&mut self, folds: &Folds, dtype: DType) -> Vec<Expression> {
-        let rounds_each_instruction = matches!(dtype, DType::F16 | DType::Bf16);
+    fn number_trees(&mut self, folds: &Folds, collective: &Collective) -> Vec<Expression> {
+        let is_half_float = matches!(collective.dtype, DType::F16 | DType::Bf16);
+        let rounds_each_instruction = is_half_float && collective.wide_type().is_none();
         let mut expressions: Vec<Expression> = vec![];
         for (tree, mut operands) in (0..).zip(folds.trees()) {
             let Some(first) = operands.next() else {

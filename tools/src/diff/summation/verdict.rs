@@ -15,6 +15,8 @@ pub enum Verdict {
     Changed(Counterexample),
     /// Only one of the two sides has a switch do any of its sums.
     OneSumsInSwitch,
+    /// Only one side's average has an accumulator, and so divides before it rounds.
+    OneDividesInF32,
     /// The text is the reason.
     NotCompared(&'static str),
 }
@@ -52,6 +54,10 @@ impl fmt::Display for Verdict {
             Verdict::OneSumsInSwitch => write!(
                 f,
                 "changed, as only one side sums in a switch, which has an order of its own"
+            ),
+            Verdict::OneDividesInF32 => write!(
+                f,
+                "changed, as only one side divides its sums before it rounds them"
             ),
             Verdict::NotCompared(reason) => write!(f, "not compared, as {reason}"),
         }
