@@ -44,10 +44,21 @@ static void types_and_operators(kanga_comm *comm, int me) {
   for (int i = 0; i < 5; i++) EXPECT(!kanga_all_reduce(comm, &in, &out, 1, KANGA_I32, ops[i]) && out == results[i]);
 }
 
+// In bf16 these are 256, 1 and 1. Each 1 is lost if it is added to 256 alone.
+static void order_and_accumulator(kanga_comm *comm, int me) {
+  uint16_t in = me == 0 ? 0x4380 : 0x3f80, out;
+  EXPECT(!kanga_set_order(comm, KANGA_ORDER_TREE));
+  EXPECT(!kanga_all_reduce(comm, &in, &out, 1, KANGA_BF16, KANGA_SUM) && out == 0x4380);
+  EXPECT(!kanga_set_accumulate(comm, KANGA_ACCUMULATE_F32));
+  EXPECT(!kanga_all_reduce(comm, &in, &out, 1, KANGA_BF16, KANGA_SUM) && out == 0x4381);
+  EXPECT(!kanga_set_order(comm, KANGA_ORDER_ANY) && !kanga_set_accumulate(comm, KANGA_ACCUMULATE_NONE));
+}
+
 static void *play(void *comm) {
   int me = kanga_position(comm), in[3] = {me, 10 + me, 20 + me}, out[9] = {0};
   EXPECT(kanga_size(comm) == 3 && !kanga_set_timeout(comm, INFINITY));
   types_and_operators(comm, me);
+  order_and_accumulator(comm, me);
   EXPECT(!kanga_all_reduce(comm, NULL, NULL, 0, KANGA_I32, KANGA_SUM));
   EXPECT(!kanga_reduce_scatter(comm, in, out, 1, KANGA_I32, KANGA_SUM) && out[0] == 30 * me + 3);
   out[me] = 5 * me;
@@ -100,6 +111,8 @@ int main(void) {
   FAILS(kanga_all_to_all_v(alone(), data, NULL, data, &two, KANGA_I32), "`send_counts` is null");
   FAILS(kanga_load(alone(), "absent.json", "sum", 0, NULL), "absent.json: No such file");
   FAILS(kanga_set_timeout(alone(), NAN), "a timeout cannot be NaN seconds");
+  FAILS(kanga_set_order(alone(), KANGA_SUM), "100 is not a kanga_order");
+  FAILS(kanga_set_accumulate(alone(), KANGA_F64), "1 is not a kanga_accumulate");
   FAILS(kanga_connect_threads(1, NULL), "`comms` is null");
   FAILS(kanga_connect_processes(NULL, 0, 1, 1, comms), "`name` is null");
   FAILS(kanga_connect_processes("nobody comes", 0, 2, 0.01, comms), "position 1 did not join");

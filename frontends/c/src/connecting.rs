@@ -1,4 +1,4 @@
-//! Forming a group, and giving it schedules.
+//! Forming a group, and giving it schedules and settings.
 
 use std::{
     ffi::{CString, c_char, c_int},
@@ -9,6 +9,7 @@ use std::{
 use kanga::{Communicator, Error, Schedule};
 
 use crate::{
+    constants::{accumulate_of, kanga_accumulate, kanga_order, order_of},
     errors::{c_string, guard, invalid_argument},
     pointers::{check_list, required, text},
 };
@@ -130,6 +131,34 @@ pub unsafe extern "C" fn kanga_set_timeout(comm: *mut kanga_comm, timeout_second
         // SAFETY: the caller vouches for the pointer.
         let comm = unsafe { required(comm, "comm") }.map_err(invalid_argument)?;
         comm.communicator.set_timeout(duration(timeout_seconds)?);
+        Ok(())
+    })
+}
+
+/// Makes all further reductions follow `order`. Every member must set the same. If a schedule has
+/// been loaded for a reduction and lacks that order, this fails and changes nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kanga_set_order(comm: *mut kanga_comm, order: kanga_order) -> c_int {
+    guard(|| {
+        // SAFETY: the caller vouches for the pointer.
+        let comm = unsafe { required(comm, "comm") }.map_err(invalid_argument)?;
+        let order = order_of(order).map_err(invalid_argument)?;
+        comm.communicator.set_order(order)
+    })
+}
+
+/// Sets the type of the partial results in all further reductions of KANGA_F16 and KANGA_BF16. Every
+/// member must set the same.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kanga_set_accumulate(
+    comm: *mut kanga_comm,
+    accumulate: kanga_accumulate,
+) -> c_int {
+    guard(|| {
+        // SAFETY: the caller vouches for the pointer.
+        let comm = unsafe { required(comm, "comm") }.map_err(invalid_argument)?;
+        let accumulate = accumulate_of(accumulate).map_err(invalid_argument)?;
+        comm.communicator.set_accumulate(accumulate);
         Ok(())
     })
 }

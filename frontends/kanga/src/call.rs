@@ -30,7 +30,7 @@ pub enum Op {
     Min,
     /// The greatest.
     Max,
-    /// The sum divided by the number of members; for integers, toward zero.
+    /// The sum divided by the number of members. For integers, the sum never wraps, and the division is toward zero.
     Avg,
 }
 

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use kanga_cpu::{Call, Connection, DEFAULT_TIMEOUT, JoinSettings, MemorySize, mpi};
 use kanga_ir::Kind;
 
-use crate::{Buffers, Element, Error, Op, Schedule};
+use crate::{Accumulate, Buffers, Element, Error, Op, Order, Schedule};
 
 /// One member of a group of threads, of processes on one host, or of ranks in an MPI job.
 ///
@@ -25,7 +25,7 @@ impl Communicator {
         let compile = crate::machine::supply;
         #[cfg(not(feature = "compiler"))]
         let compile: kanga_cpu::ScheduleCompiler =
-            |_, _| Err("this program has no compiler to make one".into());
+            |_, _, _| Err("this program has no compiler to make one".into());
         let runtime = kanga_cpu::Communicator::new(connection, compile);
         Communicator { runtime }
     }
@@ -68,8 +68,9 @@ impl Communicator {
     /// Takes one group of a collective, counted from 0, as the schedule for all calls of its kind, root and pairs,
     /// whatever their type and operator. Every member must load the same.
     ///
-    /// A group of another size is an error, and changes nothing. Returns warnings, such as that the members lie on
-    /// hosts otherwise than the schedule expects.
+    /// A group of another size is an error, and so is a reduction that lacks the [order](Self::set_order) that has been
+    /// set. An error changes nothing. Returns warnings, such as that the members lie on hosts
+    /// otherwise than the schedule expects.
     pub fn load(
         &mut self,
         schedule: &Schedule,
@@ -97,6 +98,19 @@ impl Communicator {
     /// How long one wait for a peer may last. It is a minute unless set; `Duration::MAX` waits for ever.
     pub fn set_timeout(&mut self, timeout: Duration) {
         self.runtime.set_timeout(timeout);
+    }
+
+    /// Makes all further reductions follow `order`. Every member must set the same.
+    ///
+    /// If a schedule has been loaded for a reduction and lacks that order, this is an error and changes nothing.
+    pub fn set_order(&mut self, order: Order) -> Result<(), Error> {
+        Ok(self.runtime.set_order(order.inner())?)
+    }
+
+    /// Sets the type of the partial results in all further reductions of `f16` and `bf16`. Every member must set the
+    /// same. A loaded schedule that asks for `f32` keeps it.
+    pub fn set_accumulate(&mut self, accumulate: Accumulate) {
+        self.runtime.set_accumulate(accumulate.inner());
     }
 
     /// Every member gets the fold of all inputs. Both buffers are n long.

@@ -36,9 +36,11 @@ mod error;
 mod machine;
 mod recent;
 mod schedule;
+mod summation;
 
 pub use call::{Buffers, Element, Op};
 pub use communicator::Communicator;
 pub use error::Error;
 pub use kanga_support::ErrorKind;
 pub use schedule::Schedule;
+pub use summation::{Accumulate, Order};

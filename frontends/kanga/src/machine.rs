@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kanga_compiler::{Algorithm, Limit, Policy, Program, Request, Select};
 use kanga_cpu::{Call, Lowered};
 use kanga_ir::{
-    Band, Collective, Instruction, Kind, Place, Proved, Rank, Step, Topology, prove,
+    Band, Collective, Instruction, Kind, Order, Place, Proved, Rank, Step, Topology, prove,
     topology::{Axis, Scope, TopologySpec, Wiring},
     units::{Bandwidth, Bytes, Latency},
 };
@@ -15,22 +15,34 @@ use crate::recent::Recent;
 /// An MPI program may expect a rooted call of this size to wait only for the data that it needs.
 const SMALL_CALL: Bytes = Bytes(64 << 10);
 
-/// These are a call's kind, root and pairs, and the host of each member.
-type Key = (Kind, usize, Vec<(usize, usize)>, Vec<usize>);
+#[derive(PartialEq)]
+struct Key {
+    kind: Kind,
+    root: usize,
+    pairs: Vec<(usize, usize)>,
+    hosts: Vec<usize>,
+    order: Order,
+}
 
 /// Returns a schedule for the call. `hosts` has the number of each member's host.
-pub(crate) fn supply(call: Call, hosts: &[usize]) -> Result<Arc<Lowered>, String> {
+pub(crate) fn supply(call: Call, hosts: &[usize], order: Order) -> Result<Arc<Lowered>, String> {
     static COMPILED: Recent<Key> = Recent::new();
-    let key = (call.kind, call.root, call.pairs.to_vec(), hosts.to_vec());
+    let key = Key {
+        kind: call.kind,
+        root: call.root,
+        pairs: call.pairs.to_vec(),
+        hosts: hosts.to_vec(),
+        order,
+    };
     COMPILED.get(key, || {
-        let proved = compile(call, hosts)
+        let proved = compile(call, hosts, order)
             .map_err(|error| format!("none compiles for this machine:\n{error}"))?;
         Lowered::new(&proved, 0, 0).map_err(|error| error.to_string())
     })
 }
 
 /// Every node is as large as the fullest host, and the group lists the ranks that are taken.
-fn compile(call: Call, hosts: &[usize]) -> Result<Proved, String> {
+fn compile(call: Call, hosts: &[usize], order: Order) -> Result<Proved, String> {
     let mut members_per_host = vec![0; hosts.iter().max().map_or(0, |last| last + 1)];
     let mut cores = vec![];
     for &host in hosts {
@@ -43,13 +55,15 @@ fn compile(call: Call, hosts: &[usize]) -> Result<Proved, String> {
     let group = hosts.iter().zip(cores).map(rank).collect();
 
     let collective = Collective {
+        order,
         root: call.root,
         pairs: call.pairs.to_vec(),
         ..Collective::new("call", call.kind, vec![group])
     };
     let topology = topology(host_count, core_count)?;
     let proved = compile_on(topology, collective.clone(), policy(host_count, core_count))?;
-    if call.kind.has_root() && host_count > 1 {
+    // The binomial tree sums in an order of its own.
+    if call.kind.has_root() && host_count > 1 && order == Order::Any {
         return with_tree_for_small_calls(&proved, collective);
     }
     Ok(proved)
@@ -165,6 +179,7 @@ fn policy(hosts: u32, cores: u32) -> Policy {
 
 #[cfg(test)]
 mod tests {
+    use itertools::iproduct;
     use kanga_tools::harness::{Launcher, TestRun};
     use strum::VariantArray;
 
@@ -177,7 +192,7 @@ mod tests {
             root: 0,
             pairs: &[],
         };
-        let proved = compile(call, &[0, 1, 1, 0, 2, 0, 1]).unwrap();
+        let proved = compile(call, &[0, 1, 1, 0, 2, 0, 1], Order::Any).unwrap();
         let collective = &proved.collectives[0];
         let position = |place: Place| collective.groups[0].iter().position(|&it| it == place.rank);
         for instruction in collective.bands[0].steps.iter().flat_map(Step::iter) {
@@ -196,7 +211,10 @@ mod tests {
             (0..5).collect(),
             [vec![0; 7], vec![1; 8]].concat(),
         ] {
-            for &kind in Kind::VARIANTS {
+            for (&kind, &order) in iproduct!(Kind::VARIANTS, Order::VARIANTS) {
+                if order != Order::Any && !kind.reduces() {
+                    continue;
+                }
                 let last = hosts.len() - 1;
                 let pairs: &[_] = if kind == Kind::Permute {
                     &[(last, 0)]
@@ -208,7 +226,7 @@ mod tests {
                     root: if kind.has_root() { last } else { 0 },
                     pairs,
                 };
-                let proved = &compile(call, &hosts).unwrap();
+                let proved = &compile(call, &hosts, order).unwrap();
                 assert_eq!(
                     Lowered::new(proved, 0, 0).unwrap().misplacement(&hosts),
                     None

@@ -8,6 +8,12 @@
 //! have come to count on that. Such calls are therefore eager in kanga too, and where they cannot
 //! be, they are left to MPI.
 //!
+//! # A promised order
+//!
+//! The MPI would sum in an order of its own. So where the user has asked for one, a small reduce
+//! that cannot be eager waits instead. Under KANGA_ORDER, a sum of floats that kanga cannot serve
+//! is an error.
+//!
 //! # Buffers on a GPU
 //!
 //! One rank may pass a buffer on a GPU while the others pass ordinary memory, and then all must
@@ -25,7 +31,7 @@ use std::ptr;
 use kanga::{
     ErrorKind,
     bindings::{
-        DType, Kind,
+        DType, Kind, Order,
         runtime::{Call, Error, Operation, RawBuffers, mpi::Handle, zeros},
     },
 };
@@ -58,17 +64,18 @@ pub unsafe fn all_reduce(
     op: Handle,
     communicator: Handle,
 ) -> Attempt {
-    let (operation, count) = reduction(library, count, datatype, op)?;
-    let send = input_of(library, send, receive);
-    // SAFETY: both buffers hold `count` elements.
-    unsafe {
-        let bytes = count.saturating_mul(operation.element.bytes());
-        let served = ServedCall::begin(library, communicator, Kind::AllReduce, 0, bytes)?;
-        served.run(|served| {
-            served.withdraw_if_on_gpu([send, receive])?;
-            served.transfer(operation, send, receive, count)
-        })
-    }
+    reduction(library, count, datatype, op, |operation, count| {
+        let send = input_of(library, send, receive);
+        // SAFETY: both buffers hold `count` elements.
+        unsafe {
+            let bytes = count.saturating_mul(operation.element.bytes());
+            let served = ServedCall::begin(library, communicator, Kind::AllReduce, 0, bytes)?;
+            served.run(|served| {
+                served.withdraw_if_on_gpu([send, receive])?;
+                served.transfer(operation, send, receive, count)
+            })
+        }
+    })
 }
 
 #[inline]
@@ -81,25 +88,26 @@ pub unsafe fn reduce_scatter(
     op: Handle,
     communicator: Handle,
 ) -> Attempt {
-    let (operation, count) = reduction(library, count, datatype, op)?;
-    let send = input_of(library, send, receive);
-    // SAFETY: the input holds a block for each rank, and the output at least one.
-    unsafe {
-        let bytes = count.saturating_mul(operation.element.bytes());
-        let served = ServedCall::begin(library, communicator, Kind::ReduceScatter, 0, bytes)?;
-        served.run(|served| {
-            served.withdraw_if_on_gpu([send, receive])?;
-            if send != receive || served.position == 0 || bytes == 0 {
-                return served.transfer(operation, send, receive, count);
-            }
-            // In place, kanga would write the result over the rank's own block. MPI writes it over
-            // the first block, which peers need until the call is over.
-            let mut result: Vec<u8> = zeros(bytes)?;
-            served.transfer(operation, send, result.as_mut_ptr(), count)?;
-            ptr::copy_nonoverlapping(result.as_ptr(), receive, bytes);
-            Ok(())
-        })
-    }
+    reduction(library, count, datatype, op, |operation, count| {
+        let send = input_of(library, send, receive);
+        // SAFETY: the input holds a block for each rank, and the output at least one.
+        unsafe {
+            let bytes = count.saturating_mul(operation.element.bytes());
+            let served = ServedCall::begin(library, communicator, Kind::ReduceScatter, 0, bytes)?;
+            served.run(|served| {
+                served.withdraw_if_on_gpu([send, receive])?;
+                if send != receive || served.position == 0 || bytes == 0 {
+                    return served.transfer(operation, send, receive, count);
+                }
+                // In place, kanga would write the result over the rank's own block. MPI writes it over
+                // the first block, which peers need until the call is over.
+                let mut result: Vec<u8> = zeros(bytes)?;
+                served.transfer(operation, send, result.as_mut_ptr(), count)?;
+                ptr::copy_nonoverlapping(result.as_ptr(), receive, bytes);
+                Ok(())
+            })
+        }
+    })
 }
 
 #[inline]
@@ -113,29 +121,30 @@ pub unsafe fn reduce(
     root: i64,
     communicator: Handle,
 ) -> Attempt {
-    let (operation, elements) = reduction(library, count, datatype, op)?;
-    // SAFETY: the input holds `count` elements, and so does the output at the root.
-    unsafe {
-        let typed = |start| TypedBuffer::new(library, start, count, datatype, communicator);
-        let mut input = typed(input_of(library, send, receive)).ok_or(NotServed::LeftToMpi)?;
-        let mut output = typed(receive).ok_or(NotServed::LeftToMpi)?;
-        let bytes = input.block_bytes;
-        let served = ServedCall::begin(library, communicator, Kind::Reduce, root, bytes)?;
-        if library.is_in_place(send) && !served.is_root() {
-            return Err(NotServed::LeftToMpi);
+    reduction(library, count, datatype, op, |operation, elements| {
+        // SAFETY: the input holds `count` elements, and so does the output at the root.
+        unsafe {
+            let typed = |start| TypedBuffer::new(library, start, count, datatype, communicator);
+            let mut input = typed(input_of(library, send, receive)).ok_or(NotServed::LeftToMpi)?;
+            let mut output = typed(receive).ok_or(NotServed::LeftToMpi)?;
+            let bytes = input.block_bytes;
+            let served = ServedCall::begin(library, communicator, Kind::Reduce, root, bytes)?;
+            if library.is_in_place(send) && !served.is_root() {
+                return Err(NotServed::LeftToMpi);
+            }
+            if !served.is_root() {
+                output.start = ptr::null_mut();
+            }
+            served.run(|served| {
+                served.copy_or_withdraw_if_on_gpu(&mut input)?;
+                served.copy_or_withdraw_if_on_gpu(&mut output)?;
+                let mut input = input.for_reading(library, 1)?;
+                let mut output = output.for_writing(1)?;
+                served.transfer(operation, input.start(), output.start(), elements)?;
+                output.write_back(library)
+            })
         }
-        if !served.is_root() {
-            output.start = ptr::null_mut();
-        }
-        served.run(|served| {
-            served.copy_or_withdraw_if_on_gpu(&mut input)?;
-            served.copy_or_withdraw_if_on_gpu(&mut output)?;
-            let mut input = input.for_reading(library, 1)?;
-            let mut output = output.for_writing(1)?;
-            served.transfer(operation, input.start(), output.start(), elements)?;
-            output.write_back(library)
-        })
-    }
+    })
 }
 
 #[inline]
@@ -272,9 +281,16 @@ impl ServedCall<'_> {
     ) -> Result<Self, NotServed> {
         let is_empty = block_bytes == 0;
         let is_small_and_rooted = kind.has_root() && block_bytes <= MAX_EAGER_BYTES;
-        let is_eager = is_empty || is_small_and_rooted;
+        let mut is_eager = is_empty || is_small_and_rooted;
+        let keeps_an_order = kind.reduces()
+            && !is_empty
+            && library
+                .settings
+                .as_ref()
+                .is_ok_and(|it| it.promises_an_order);
+        let may_connect = !is_small_and_rooted || keeps_an_order;
         // SAFETY: the caller vouches for the communicator.
-        let group = unsafe { groups::find(library, communicator, !is_small_and_rooted) };
+        let group = unsafe { groups::find(library, communicator, may_connect) };
         let group = group.ok_or(NotServed::LeftToMpi)?;
         let (position, size) = (group.runtime().position(), group.runtime().size());
         let call = match usize::try_from(root) {
@@ -287,7 +303,10 @@ impl ServedCall<'_> {
             let may_need_to_withdraw = group.may_use_gpus && !is_empty;
             let can_be_eager = group.runtime().can_be_eager(call, block_bytes);
             if may_need_to_withdraw || !can_be_eager.map_err(NotServed::Failed)? {
-                return Err(NotServed::LeftToMpi);
+                if !keeps_an_order {
+                    return Err(NotServed::LeftToMpi);
+                }
+                is_eager = false;
             }
         }
         Ok(ServedCall {
@@ -379,17 +398,35 @@ fn bytes_only() -> Operation {
     Operation::moving(DType::U8)
 }
 
-/// Returns a reduction's operation and count, if kanga has that operation and the count is valid.
+/// Calls `serve` with a reduction's operation and count, if kanga has that operation and the count
+/// is valid.
 #[inline(always)]
 fn reduction(
     library: &Library,
     count: i64,
     datatype: Handle,
     op: Handle,
-) -> Result<(Operation, usize), NotServed> {
+    serve: impl FnOnce(Operation, usize) -> Attempt,
+) -> Attempt {
     let operation = library.datatypes.reduction(datatype, op);
-    let count = usize::try_from(count).ok();
-    operation.zip(count).ok_or(NotServed::LeftToMpi)
+    let attempt = match operation.zip(usize::try_from(count).ok()) {
+        Some((operation, count)) => serve(operation, count),
+        None => Err(NotServed::LeftToMpi),
+    };
+    if let Err(NotServed::LeftToMpi) = attempt
+        && count > 0
+        && let Ok(settings) = &library.settings
+        && settings.order() != Order::Any
+        && library.datatypes.depends_on_order(datatype, op)
+    {
+        return Err(NotServed::Failed(Error::Mpi(format!(
+            "KANGA_ORDER is {}, but kanga cannot serve this reduction of floats, and the MPI would \
+             not keep that order: its type, its buffers or its communicator is one that kanga \
+             leaves to the MPI",
+            settings.order()
+        ))));
+    }
+    attempt
 }
 
 #[inline(always)]

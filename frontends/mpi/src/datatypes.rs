@@ -23,7 +23,7 @@ enum Class {
 
 /// Each type has the name of its global in Open MPI, and its constant in MPICH. The commonest come
 /// first, because a call searches this table.
-const TYPES: [(&str, u32, Class); 41] = [
+const TYPES: [(&str, u32, Class); 43] = [
     ("float", 0x4c00_040a, Float),
     ("double", 0x4c00_080b, Float),
     ("int", 0x4c00_0405, Signed),
@@ -52,6 +52,8 @@ const TYPES: [(&str, u32, Class); 41] = [
     ("uint64_t", 0x4c00_083e, Unsigned),
     ("c_float_complex", 0x4c00_0840, Complex),
     ("c_double_complex", 0x4c00_1041, Complex),
+    ("long_double", 0x4c00_100c, Float),
+    ("c_long_double_complex", 0x4c00_2042, Complex),
     ("c_bool", 0x4c00_013f, OnlyMoved),
     ("packed", 0x4c00_010f, OnlyMoved),
     // The rest of Fortran's.
@@ -84,6 +86,7 @@ pub struct Datatypes {
 struct Predefined {
     handle: Handle,
     size: usize,
+    class: Class,
     /// It is `None` for a type that kanga cannot reduce.
     element: Option<ElementType>,
 }
@@ -103,6 +106,7 @@ impl Datatypes {
                 types.push(Predefined {
                     handle,
                     size,
+                    class,
                     element,
                 });
             }
@@ -118,7 +122,7 @@ impl Datatypes {
     #[inline]
     pub fn reduction(&self, datatype: Handle, op: Handle) -> Option<Operation> {
         let element = self.find(datatype)?.element?;
-        let &(_, operator) = self.operators.iter().find(|(handle, _)| *handle == op)?;
+        let operator = self.operator(op)?;
         element.kernel_operator(operator)?;
         Some(Operation {
             element,
@@ -127,10 +131,23 @@ impl Datatypes {
         })
     }
 
+    /// Whether the order of this reduction decides the bits of its result.
+    pub fn depends_on_order(&self, datatype: Handle, op: Handle) -> bool {
+        let class = self.find(datatype).map(|known| known.class);
+        matches!(class, Some(Float | Complex))
+            && matches!(self.operator(op), Some(Operator::Sum | Operator::Prod))
+    }
+
     /// Returns the size of a type whose elements are known to lie in order and without gaps.
     #[inline]
     pub fn contiguous_size(&self, datatype: Handle) -> Option<usize> {
         Some(self.find(datatype)?.size)
+    }
+
+    #[inline]
+    fn operator(&self, op: Handle) -> Option<Operator> {
+        let &(_, operator) = self.operators.iter().find(|(handle, _)| *handle == op)?;
+        Some(operator)
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use tracing::info;
 use crate::{
     datatypes::Datatypes,
     report::{self, say},
-    settings::{self, Settings},
+    settings::Settings,
 };
 
 mpi_functions! {
@@ -88,7 +88,7 @@ impl Library {
         // SAFETY: MPI is running, and the function that prints the counts lives for ever.
         unsafe {
             let (rank, _) = mpi.rank_and_size(mpi.comm_world)?;
-            if settings::wants_report() && rank == 0 {
+            if kanga::bindings::Environment::wants_report() && rank == 0 {
                 libc::atexit(report::print_counts);
             }
         }

@@ -1,16 +1,19 @@
 //! What the environment asks of the preloaded library.
 
-use std::{env, ffi::OsString, time::Duration};
+use std::{ffi::OsString, time::Duration};
 
-use kanga::{Communicator, Schedule};
-
-use tracing::info;
+use kanga::{
+    Communicator,
+    bindings::{Environment, Order, variable},
+};
 
 use crate::report::say;
 
 pub struct Settings {
     timeout: Duration,
-    schedule: Option<Schedule>,
+    environment: Environment,
+    /// Whether KANGA_ORDER or the schedule promises an order, which the MPI would not keep.
+    pub promises_an_order: bool,
 }
 
 impl Settings {
@@ -21,21 +24,27 @@ impl Settings {
             ))?,
             None => Duration::MAX,
         };
-        let schedule = variable("KANGA_SCHEDULE").map(Schedule::load).transpose();
-        let schedule = schedule.map_err(|error| format!("KANGA_SCHEDULE: {error}"))?;
-        Ok(Settings { timeout, schedule })
+        let environment = Environment::read().map_err(|error| error.to_string())?;
+        Ok(Settings {
+            timeout,
+            promises_an_order: environment.promises_an_order(),
+            environment,
+        })
     }
 
     pub fn has_schedule(&self) -> bool {
-        self.schedule.is_some()
+        self.environment.schedule.is_some()
+    }
+
+    /// Returns the order that KANGA_ORDER asks of every reduction.
+    pub fn order(&self) -> Order {
+        self.environment.summation.order
     }
 
     pub fn apply(&self, communicator: &mut Communicator) -> Result<(), String> {
         communicator.set_timeout(self.timeout);
-        let Some(schedule) = &self.schedule else {
-            return Ok(());
-        };
-        let warnings = load_fitting(schedule, communicator).map_err(|error| error.to_string())?;
+        let warnings = self.environment.apply(communicator);
+        let warnings = warnings.map_err(|error| error.to_string())?;
         if communicator.position() == 0 {
             for warning in warnings {
                 say(format_args!("warning: {warning}"));
@@ -45,38 +54,6 @@ impl Settings {
     }
 }
 
-pub fn wants_report() -> bool {
-    variable("KANGA_REPORT").is_some_and(|value| value != "0")
-}
-
-/// Loads each collective whose first group has the communicator's size, and returns the warnings.
-fn load_fitting(
-    schedule: &Schedule,
-    communicator: &mut Communicator,
-) -> Result<Vec<String>, kanga::Error> {
-    let size = communicator.size();
-    let mut names: Vec<&str> = schedule.collectives().collect();
-    names.retain(|name| schedule.group_size(name, 0).ok() == Some(size));
-    if names.is_empty() {
-        return Ok(vec![format!(
-            "KANGA_SCHEDULE has nothing for a communicator of {size}, which gets its own schedules"
-        )]);
-    }
-    let mut warnings = vec![];
-    // Of two collectives for the same calls, the first in the file counts, so it is loaded last.
-    for name in names.into_iter().rev() {
-        let rank = communicator.position();
-        info!(
-            rank,
-            collective = name,
-            "taking a collective from KANGA_SCHEDULE"
-        );
-        warnings.extend(communicator.load(schedule, name, 0)?);
-    }
-    warnings.dedup();
-    Ok(warnings)
-}
-
 fn parse_timeout(text: &OsString) -> Option<Duration> {
     let seconds: f64 = text.to_str()?.trim().parse().ok()?;
     if seconds > 0.0 {
@@ -84,9 +61,4 @@ fn parse_timeout(text: &OsString) -> Option<Duration> {
     } else {
         None
     }
-}
-
-/// A variable that is empty counts as not set.
-fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
 }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use kanga::bindings::{Kind, runtime::Purpose};
-use pyo3::{
-    exceptions::{PyUserWarning, PyValueError},
-    prelude::*,
-    types::PyTuple,
+use kanga::bindings::{
+    self, Kind,
+    runtime::{Purpose, Summation},
 };
+use pyo3::{exceptions::PyValueError, prelude::*, types::PyTuple};
 
 use crate::{
     calls::{Arguments, FixedCall, VaryingCall},
@@ -30,11 +29,11 @@ type Object<'py> = Bound<'py, PyAny>;
 /// calls get that error too.
 #[pyclass(frozen, module = "kanga_ccl")]
 pub struct Communicator {
-    guarded: Arc<GuardedCommunicator>,
+    pub guarded: Arc<GuardedCommunicator>,
     purpose: Purpose,
     /// Its place in the group, from 0.
     #[pyo3(get)]
-    position: usize,
+    pub position: usize,
     /// The number of members.
     #[pyo3(get)]
     size: usize,
@@ -93,11 +92,7 @@ impl Communicator {
             let loaded = py.detach(|| communicator.load(&schedule.0, collective, group));
             loaded.map_err(errors::from_library)
         })?;
-        for warning in warnings {
-            let arguments = (warning, py.get_type::<PyUserWarning>());
-            py.import("warnings")?.call_method1("warn", arguments)?;
-        }
-        Ok(())
+        errors::warn(py, warnings)
     }
 
     /// Sets how long one wait for a peer may last. It is a minute unless set, and `math.inf` waits
@@ -107,6 +102,46 @@ impl Communicator {
             communicator.set_timeout(duration(seconds)?);
             Ok(())
         })
+    }
+
+    /// Makes all further reductions follow an order: "any", "fixed" or "tree". Every member must set
+    /// the same. If a schedule has been loaded for a reduction and lacks that order, this is an error
+    /// and changes nothing.
+    fn set_order(&self, order: &str) -> PyResult<()> {
+        let order = bindings::parse_order(order).map_err(|choices| {
+            errors::invalid_argument(format_args!(
+                "the order is {order:?}, and should be {choices}"
+            ))
+        })?;
+        self.guarded.with(|communicator| {
+            let outcome = bindings::raw(communicator).set_order(order);
+            outcome.map_err(|error| errors::from_library(error.into()))
+        })
+    }
+
+    /// With "f32", all further reductions of float16 and bfloat16 keep their partial results in
+    /// float32. "none" turns that off. Every member must set the same.
+    fn set_accumulate(&self, accumulate: &str) -> PyResult<()> {
+        let accumulate = bindings::parse_accumulate(accumulate).map_err(|choices| {
+            let cause = format_args!("the accumulator is {accumulate:?}, and should be {choices}");
+            errors::invalid_argument(cause)
+        })?;
+        self.guarded.with(|communicator| {
+            bindings::raw(communicator).set_accumulate(accumulate);
+            Ok(())
+        })
+    }
+
+    /// The order that has been set.
+    #[getter]
+    fn order(&self) -> PyResult<String> {
+        Ok(self.summation()?.order.to_string())
+    }
+
+    /// The accumulator that has been set.
+    #[getter]
+    fn accumulate(&self) -> PyResult<String> {
+        Ok(self.summation()?.accumulate.to_string())
     }
 
     /// Leaves the group. A call in which another thread is waiting fails.
@@ -232,6 +267,11 @@ impl Communicator {
             purpose: Purpose::Plain,
             guarded: Arc::new(GuardedCommunicator::new(communicator)),
         }
+    }
+
+    fn summation(&self) -> PyResult<Summation> {
+        self.guarded
+            .with(|communicator| Ok(bindings::raw(communicator).summation()))
     }
 
     fn call(&self, arguments: Arguments, input: &Object, output: Option<&Object>) -> PyResult<()> {

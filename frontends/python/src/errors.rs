@@ -38,3 +38,12 @@ pub fn from_library(cause: kanga::Error) -> PyErr {
 pub fn invalid_argument(cause: impl Display) -> PyErr {
     error(ErrorKind::InvalidArgument, cause)
 }
+
+/// Hands warnings of the library to Python's `warnings` module.
+pub fn warn(py: Python, warnings: Vec<String>) -> PyResult<()> {
+    for warning in warnings {
+        let arguments = (warning, py.get_type::<pyo3::exceptions::PyUserWarning>());
+        py.import("warnings")?.call_method1("warn", arguments)?;
+    }
+    Ok(())
+}

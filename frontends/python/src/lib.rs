@@ -6,6 +6,7 @@ mod array;
 mod calls;
 mod communicator;
 mod compiling;
+mod environment;
 mod errors;
 mod guard;
 mod joining;
@@ -34,6 +35,7 @@ mod _native {
         command,
         communicator::Communicator,
         compiling::{Schedule, compile, explain, load},
+        environment::apply_environment,
         errors::{Error, error_of_kind},
         joining::join,
         queue::{CallQueue, Ticket},

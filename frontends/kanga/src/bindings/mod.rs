@@ -6,8 +6,11 @@
 //! Those libraries are released together with this crate. Unlike the rest of it, **this module may
 //! change in any release**, so it is only there with the feature `bindings`.
 
+mod environment;
+
+pub use environment::{Environment, parse_accumulate, parse_order, variable};
 pub use kanga_cpu as runtime;
-pub use kanga_ir::{DType, Kind, Op};
+pub use kanga_ir::{Accumulate, DType, Kind, Op, Order};
 
 use crate::{Communicator, Error, ErrorKind};
 

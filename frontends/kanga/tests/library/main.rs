@@ -4,6 +4,7 @@ mod calls;
 #[cfg(target_os = "linux")]
 mod processes;
 mod schedules;
+mod sums;
 
 use std::thread;
 

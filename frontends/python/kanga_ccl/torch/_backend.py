@@ -19,6 +19,7 @@ from . import _jobs
 from ._calls import Calls
 from ._complex import as_given, may_be_complex
 from ._rendezvous import Rendezvous
+from ._report import Report
 from ._tensors import only
 from ._work import PointToPointWork, Work
 
@@ -43,6 +44,8 @@ class Backend(_C10dBackend):
         interface = os.environ.get("GLOO_SOCKET_IFNAME", "").split(",")[0] or None
         self._communicator = _native.join(rendezvous.all_gather, rank, timeout.total_seconds(), interface)
         self._gloo: Any = dist.ProcessGroupGloo(dist.PrefixStore("gloo", rendezvous.store), rank, size, timeout)
+        # This comes after both groups have formed, so that an error at one rank leaves no other waiting for that.
+        self._report = Report(self._communicator, _native.apply_environment(self._communicator))
         self._calls = Calls(self._communicator, timeout)
         self._options = _C10dBackend.Options("kanga", timeout)
         atexit.register(self._at_exit)
@@ -175,12 +178,14 @@ class Backend(_C10dBackend):
 
     def _at_exit(self) -> None:
         if not self._calls.is_in_forked_child():
+            self._report.print_once(self._calls.count)
             self._calls.prepare_for_exit()
 
     def _close(self, *, finishes_calls: bool) -> None:
         atexit.unregister(self._at_exit)
         if self._calls.is_in_forked_child():
             return
+        self._report.print_once(self._calls.count)
         try:
             self._calls.close(finishes_calls=finishes_calls)
         finally:

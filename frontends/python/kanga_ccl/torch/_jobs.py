@@ -166,6 +166,11 @@ def in_turn(communicator: Communicator, jobs: Sequence[Job]) -> Job:
 
 def _sum_sparse(communicator: Communicator, tensor: Tensor) -> None:
     """Sums COO tensors, which is what the gradients of a sparse embedding are. Each rank gets all entries."""
+    is_half = tensor.dtype in (torch.float16, torch.bfloat16)
+    if (communicator.order != "any" and tensor.is_floating_point()) or (communicator.accumulate != "none" and is_half):
+        raise NotImplementedError(
+            "the kanga backend cannot keep KANGA_ORDER or KANGA_ACCUMULATE for a sparse tensor: make it dense"
+        )
     ours = tensor.detach().coalesce()
     size = communicator.size
     _check_same_shape(communicator, ours)
