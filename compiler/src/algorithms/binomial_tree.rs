@@ -10,7 +10,9 @@
 use itertools::Itertools;
 use kanga_ir::{Kind, topology::Scope};
 
-use super::spec::{Composition, Construction, FixedOrder, MeshRole, PhaseRole, Pipelining, Spec};
+use super::spec::{
+    Composition, Construction, FixedOrder, MeshRole, PhaseRole, Pipelining, Spec, TreeOrder,
+};
 use crate::{
     Limit,
     compose::{Composer, Emit, Steps, Task},
@@ -23,6 +25,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: true,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::Never,
     neuron: None,
     construction: Construction::Composed(Composition {

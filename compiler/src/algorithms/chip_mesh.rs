@@ -18,7 +18,7 @@ use super::{
     mesh::Mesh,
     spec::{
         Composition, Construction, Fit, FixedOrder, MeshRole, Need, NeuronLabels, Pipelining,
-        SHARDED, Spec, sources_from_peers,
+        SHARDED, Spec, TreeOrder, sources_from_peers,
     },
 };
 use crate::{
@@ -50,6 +50,7 @@ const fn spec(neuron_id: u8, size_limits: &'static [Limit], fit: Fit) -> Spec {
         is_off_by_default: false,
         mesh_role: MeshRole::FormOfMesh,
         fixed_order: FixedOrder::No,
+        tree_order: TreeOrder::WithAligned(Scope::Chip),
         pipelining: Pipelining::Never,
         neuron: NeuronLabels::mesh(neuron_id),
         construction: Construction::Composed(Composition {
@@ -95,13 +96,8 @@ impl ScatterGather for ChipMesh {
     }
 
     fn scatter(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps) -> usize {
-        self.chips.fold_inside(task, shares, out, 0);
-        out.fill_in_turns(1, shares.len(), |owner, step| {
-            let chips = 0..self.chips.count();
-            let partial_sums = chips.map(|chip| self.chips.partial_sum(task, chip, owner));
-            step.fold(&shares[owner], task.output(owner), partial_sums);
-        });
-        2
+        let inside = self.chips.fold_inside(task, shares, out);
+        inside + self.chips.fold_across(task, shares, out, inside)
     }
 
     fn gather(&self, task: &Task, shares: &[ChunkSet], out: &mut Steps, first: usize) {

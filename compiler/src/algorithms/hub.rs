@@ -12,7 +12,7 @@ use itertools::Itertools;
 use kanga_ir::{ChunkSet, Kind, Rank, topology::Wiring};
 
 use crate::{
-    compose::{Composer, Emit, Steps, Task},
+    compose::{Composer, Emit, Steps, Sum, Task, sum_in_turns},
     machine::Machine,
 };
 
@@ -67,8 +67,13 @@ impl Composer for Hub {
             task.sum_into(self.hub, !scatters)
         };
 
+        let mut steps = 1;
         if task.kind.reduces() {
-            out.at(0).fold_in_order(&everything, at_hub, task.inputs());
+            steps = sum_in_turns(task, out, 0, 1, task.members.len(), |_| Sum {
+                chunks: &everything,
+                to: at_hub,
+                from: task.inputs().collect(),
+            });
         } else {
             for (block, from) in blocks.iter().zip(task.inputs()) {
                 out.at(0).copy(block, at_hub, from);
@@ -79,7 +84,7 @@ impl Composer for Hub {
                 Some(own_block) if scatters => own_block,
                 _ => &everything,
             };
-            out.at(1).copy(wanted, task.output(member), at_hub);
+            out.at(steps).copy(wanted, task.output(member), at_hub);
         }
     }
 }

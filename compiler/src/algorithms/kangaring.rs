@@ -11,14 +11,12 @@
 //! them. A hop carries S/q over all channels, and roles swap from one channel to the next. On a chip
 //! with an odd count, one primary has two secondaries.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 use kanga_ir::{ChunkSet, Kind, Rank, Step, topology::Scope};
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, Pipelining,
-    SHARDED, Spec,
+    SHARDED, Spec, TreeOrder,
 };
 use crate::{
     compose::{Composer, Emit, Steps, Task, chunks_to_share},
@@ -33,6 +31,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::ring(3, Metaring::Kangaring),
     construction: Construction::Composed(Composition {
@@ -152,7 +151,7 @@ impl<'a> Channel<'a> {
             let next = place + 1;
             out.at(0).fold(share, partial_sum(next), inputs(next));
         }
-        self.fill_hops(out, 1..q - 1, |hop, step| {
+        out.fill_rotating(1..q - 1, &self.shares, |hop, step| {
             for (share, place) in self.shares.iter().zip(hop + 2..) {
                 let sources = inputs(place).chain([partial_sum(place - 1)]);
                 step.fold(share, partial_sum(place), sources);
@@ -189,7 +188,9 @@ impl<'a> Channel<'a> {
             }
         };
         let last = first + q - 1;
-        self.fill_hops(out, first + 1..last, |hop, step| pass_on(hop + 1, step));
+        out.fill_rotating(first + 1..last, &self.shares, |hop, step| {
+            pass_on(hop + 1, step)
+        });
         pass_on(q - 1, out.at(last));
     }
 
@@ -199,14 +200,5 @@ impl<'a> Channel<'a> {
 
     fn primary(&self, place: usize) -> usize {
         self.team(place)[0]
-    }
-
-    /// Where teams own unequal numbers of blocks, a link's load differs a little from hop to hop.
-    fn fill_hops(&self, out: &mut Steps, steps: Range<usize>, fill: impl FnMut(usize, &mut Step)) {
-        if self.owners.iter().map(Vec::len).all_equal() {
-            out.fill_alike(steps, fill);
-        } else {
-            out.fill_nearly_alike(steps, fill);
-        }
     }
 }

@@ -17,7 +17,7 @@ use strum::VariantArray;
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Need, NeuronLabels, PhaseRole, Pipelining,
-    Spec, sources_from_peers,
+    Spec, TreeOrder, sources_from_peers,
 };
 use crate::{
     Limit,
@@ -31,6 +31,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::FormOfMesh,
     fixed_order: FixedOrder::LastResort,
+    tree_order: TreeOrder::LastResort,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::mesh(2),
     construction: Construction::Composed(Composition {
@@ -54,6 +55,7 @@ pub const SINGLE_STEP_SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::FormOfMesh,
     fixed_order: FixedOrder::Yes,
+    tree_order: TreeOrder::Yes,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::mesh(6),
     construction: Construction::Composed(Composition {

@@ -13,13 +13,13 @@
 
 use itertools::Itertools;
 use kanga_ir::{
-    ChunkSet, Kind, Rank, Topology,
+    ChunkSet, Kind, Order, Rank, Topology,
     topology::{Router, Scope},
 };
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Need, NeuronLabels, Pipelining, SHARDED, Spec,
-    sources_from_peers,
+    TreeOrder, sources_from_peers,
 };
 use crate::{
     Limit,
@@ -33,6 +33,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::FormOfMesh,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::WithAligned(Scope::Node),
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::mesh(8),
     construction: Construction::Composed(Composition {
@@ -79,7 +80,11 @@ impl ScatterGather for PodMesh<'_> {
         let sum_of_node = |node, owner| self.nodes.partial_sum(task, node, owner);
         let sum_at_proxy = |proxy, owner| task.work(self.nodes.agent(proxy, owner));
 
-        self.nodes.fold_inside(task, shares, out, 0);
+        let inside = self.nodes.fold_inside(task, shares, out);
+        if task.order == Order::Tree {
+            // A proxy would add nodes that are no pair of the pairwise sum.
+            return inside + self.nodes.fold_across(task, shares, out, inside);
+        }
         out.fill_in_turns(1, shares.len(), |owner, step| {
             for Spoke { node, behind } in self.spokes(task, owner) {
                 if !behind.is_empty() {

@@ -13,7 +13,7 @@ use kanga_ir::{ChunkSet, Kind, Step};
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Metaring, NeuronLabels, PhaseRole, Pipelining,
-    Spec, sources_from_peers,
+    SHARDED_OR_ROOTED, Spec, TreeOrder, sources_from_peers,
 };
 use crate::{
     compose::{Composer, Emit, ScatterGather, Steps, Task, chunks_to_share},
@@ -22,18 +22,13 @@ use crate::{
 };
 
 pub const SPEC: Spec = Spec {
-    collectives: &[
-        Kind::AllReduce,
-        Kind::ReduceScatter,
-        Kind::AllGather,
-        Kind::Broadcast,
-        Kind::Reduce,
-    ],
+    collectives: SHARDED_OR_ROOTED,
     needs: &[],
     size_limits: &[],
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::WithARoot,
     neuron: NeuronLabels::ring(0, Metaring::Ring),
     construction: Construction::Composed(Composition {
@@ -86,7 +81,7 @@ impl ScatterGather for Ring {
         // The first hop carries inputs, which may be narrower than the partial sums of the others.
         let unlike = usize::from(task.has_wide_sums);
         for hops in [0..unlike, unlike..steps] {
-            out.fill_alike(hops.clone(), |turn, step| {
+            out.fill_rotating(hops.clone(), shares, |turn, step| {
                 let hop = hops.start + turn;
                 self.for_each_hop(shares, hop + 1, |chunks, from, to| {
                     fold_hop(task, hop, chunks, from, to, step);
@@ -104,7 +99,7 @@ impl ScatterGather for Ring {
             }
         }
         let steps = first..first + task.members.len() - 1;
-        out.fill_alike(steps, |hop, step| {
+        out.fill_rotating(steps, shares, |hop, step| {
             self.for_each_hop(shares, hop, |chunks, from, to| {
                 copy_hop(task, hop, chunks, from, to, step);
             });

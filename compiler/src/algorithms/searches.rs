@@ -2,7 +2,7 @@
 
 use kanga_ir::Kind;
 
-use super::spec::{Construction, FixedOrder, MeshRole, Need, Pipelining, SHARDED, Spec};
+use super::spec::{Construction, FixedOrder, MeshRole, Need, Pipelining, SHARDED, Spec, TreeOrder};
 
 pub const PLANNED_SPEC: Spec = Spec {
     collectives: SHARDED,
@@ -11,6 +11,7 @@ pub const PLANNED_SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::ByStage,
     neuron: None,
     construction: Construction::PlannedStages,
@@ -29,6 +30,7 @@ pub const SYNTH_SPEC: Spec = Spec {
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::No,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::Never,
     neuron: None,
     construction: Construction::Synthesised,

@@ -10,7 +10,8 @@
 use kanga_ir::{ChunkSet, Kind};
 
 use super::spec::{
-    Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, Pipelining, Spec,
+    Composition, Construction, FixedOrder, MeshRole, Metaring, Need, NeuronLabels, Pipelining,
+    Spec, TreeOrder,
 };
 use crate::{
     Limit,
@@ -26,6 +27,7 @@ pub const SPEC: Spec = Spec {
     is_off_by_default: true,
     mesh_role: MeshRole::Unrelated,
     fixed_order: FixedOrder::Yes,
+    tree_order: TreeOrder::No,
     pipelining: Pipelining::Never,
     neuron: NeuronLabels::ring(4, Metaring::SingleCycleRing),
     construction: Construction::Composed(Composition {

@@ -15,8 +15,13 @@ pub struct Task<'a> {
     /// Partial sums go here.
     pub work: Buffer,
     pub output: Buffer,
+    /// In the later stages of a broadcast, this is its root. It has all the data in `in`, so it is read
+    /// there and gets nothing.
+    pub origin: Option<Rank>,
     /// If so, `work` holds nothing else, and a sketch prices what is read from it as wide.
     pub has_wide_sums: bool,
+    /// Whether its outputs are only partial sums of a larger task.
+    pub leaves_partial_sums: bool,
 }
 
 /// Where a stage stands among those that do a task together.
@@ -54,6 +59,8 @@ pub enum Blocks<'a> {
 impl<'a> Task<'a> {
     /// The buffer for partial sums, unless those go to the output.
     pub const PARTIAL_SUMS: Buffer = Buffer::temp(0);
+    /// Where partial sums are wide, this has the finished ones that are on their way to another rank.
+    const FINISHED_SUMS: Buffer = Buffer::temp(1);
 
     /// Makes the task of one whole group, which leads from `in` to `out`.
     pub fn new(collective: &'a Collective, members: &'a [Rank], blocks: Blocks<'a>) -> Task<'a> {
@@ -74,20 +81,28 @@ impl<'a> Task<'a> {
             input: Buffer::IN,
             work,
             output: Buffer::OUT,
+            origin: None,
             has_wide_sums,
+            leaves_partial_sums: false,
         }
     }
 
     /// Returns the task of one of the stages that do this task together.
     pub fn stage(&self, kind: Kind, position: StagePosition) -> Task<'a> {
         let between_stages = |holds_partial_sums: bool| {
-            if self.kind == Kind::ReduceScatter || (self.has_wide_sums && holds_partial_sums) {
+            let has_room_in_output = !matches!(self.kind, Kind::ReduceScatter | Kind::Reduce);
+            if self.has_wide_sums && (holds_partial_sums || self.leaves_partial_sums) {
                 self.work
-            } else {
+            } else if has_room_in_output {
                 self.output
+            } else if self.has_wide_sums {
+                Task::FINISHED_SUMS
+            } else {
+                self.work
             }
         };
         let mut stage = Task { kind, ..*self };
+        stage.leaves_partial_sums |= position.leaves_partial_sums;
         if !position.is_first {
             stage.input = between_stages(kind.reduces());
         }
@@ -99,7 +114,8 @@ impl<'a> Task<'a> {
 
     /// Returns a temporary that is none of the task's three buffers.
     pub fn spare(&self, number: usize) -> Buffer {
-        Buffer::temp(number as u32 + u32::from(self.work == Task::PARTIAL_SUMS))
+        let taken = u32::from(self.work == Task::PARTIAL_SUMS) + u32::from(self.has_wide_sums);
+        Buffer::temp(number as u32 + taken)
     }
 
     /// Returns the second half of an all-reduce, which hands out what the first half made.
@@ -143,15 +159,24 @@ impl<'a> Task<'a> {
     }
 
     pub fn input(&self, member: usize) -> Place {
-        self.members[member].at(self.input)
+        self.place(member, self.input)
     }
 
     pub fn work(&self, member: usize) -> Place {
-        self.members[member].at(self.work)
+        self.place(member, self.work)
     }
 
     pub fn output(&self, member: usize) -> Place {
-        self.members[member].at(self.output)
+        self.place(member, self.output)
+    }
+
+    fn place(&self, member: usize, buffer: Buffer) -> Place {
+        let rank = self.members[member];
+        if self.origin == Some(rank) {
+            rank.at(Buffer::IN)
+        } else {
+            rank.at(buffer)
+        }
     }
 
     /// Returns all inputs in the members' order.

@@ -1,6 +1,7 @@
 //! Why an algorithm is not legal.
 
 use kanga_ir::{Kind, Rank, units::Bytes};
+use kanga_support::figures::grouped;
 use strum::IntoStaticStr;
 
 use crate::{Algorithm, Level, Limit, Target};
@@ -16,6 +17,10 @@ pub enum Refusal {
     FixedOrder,
     #[error("it cannot add the members pairwise, and the order is tree")]
     TreeOrder,
+    #[error(
+        "the order is tree, so each of its {0} must hold the same power of two of successive members"
+    )]
+    UnalignedCells(&'static str),
     #[error("it needs one node, and the group spans {0}")]
     SeveralNodes(usize),
     #[error("it needs several nodes, and the group is on one")]
@@ -24,10 +29,10 @@ pub enum Refusal {
     OneRankPerNode,
     #[error("it needs one rank on each node, and the group has {0}")]
     SeveralRanksPerNode(usize),
-    #[error("it needs the same ranks on each node, and the nodes have {0} to {1}")]
-    UnequalNodes(usize, usize),
-    #[error("it needs the same positions on each node, and they differ")]
-    UnequalPositions,
+    #[error("it needs one node, or one rank on each, so here it can only be a stage of hier")]
+    TwoLevels,
+    #[error("it needs a group that extends along several axes")]
+    OneAxis,
     #[error("it needs a route between each pair, and {0} has none to {1}")]
     NoRoute(Rank, Rank),
     #[error("it needs chips of two or more ranks")]
@@ -50,12 +55,8 @@ pub enum Refusal {
     OrderOfSwitch,
     #[error("a switch rounds as it likes, and partial sums must stay in f32")]
     AccumulatorInSwitch,
-    #[error("it needs a power of two of at least {least} {what}, and the group has {count}")]
-    NotAPowerOfTwo {
-        what: &'static str,
-        count: usize,
-        least: usize,
-    },
+    #[error("it needs at least {least} ranks, and the group has {ranks}")]
+    TooFewRanks { ranks: usize, least: usize },
     #[error("it needs nodes of different pods, and the group is inside one")]
     OnePod,
     #[error("it needs nodes of one pod")]
@@ -80,6 +81,14 @@ pub enum Refusal {
     TooWide(usize),
     #[error("{nodes} nodes are over mesh_max_nodes ({value})")]
     TooManyNodes { nodes: usize, value: u64 },
+    #[error("a message to each of {0} peers would take longer than a further step")]
+    TooManyPeers(usize),
+    #[error("a plain mesh reaches the whole group")]
+    MeshSuffices,
+    #[error("the group has axes to go by")]
+    AxesSuffice,
+    #[error("its schedule is too large to build, with {} sources or more", grouped(*.0))]
+    TooLargeToBuild(u64),
     #[error("no algorithm is legal for its stage {}", .0.in_words())]
     NoStage(Level),
     #[error("it is used only under select = cost, or by name")]
@@ -99,6 +108,7 @@ impl Refusal {
             self,
             Refusal::FixedOrder
                 | Refusal::TreeOrder
+                | Refusal::UnalignedCells(_)
                 | Refusal::AccumulatorInSwitch
                 | Refusal::ProtocolInSwitch
                 | Refusal::Target(_)
@@ -108,6 +118,10 @@ impl Refusal {
                 | Refusal::TooLarge { .. }
                 | Refusal::TooSmall { .. }
                 | Refusal::TooManyNodes { .. }
+                | Refusal::TooManyPeers(_)
+                | Refusal::MeshSuffices
+                | Refusal::AxesSuffice
+                | Refusal::TooLargeToBuild(_)
                 | Refusal::NoStage(_)
                 | Refusal::NotInCascade
                 | Refusal::NoPhase

@@ -1,6 +1,6 @@
 //! Turns a choice into the steps of a band.
 
-use kanga_ir::{Band, Collective, Step, units::Bytes};
+use kanga_ir::{Band, Collective, Order, Step, units::Bytes};
 
 use super::Choice;
 use crate::{
@@ -8,6 +8,9 @@ use crate::{
     machine::Machine,
     outline::for_each_subtask,
 };
+
+/// A step, and the local steps that go along with it.
+type Round = Vec<Step>;
 
 impl Choice<'_> {
     /// `progress` is told how many sources have been added since it was last called.
@@ -18,19 +21,18 @@ impl Choice<'_> {
         max_bytes: Option<Bytes>,
         progress: &mut dyn FnMut(usize),
     ) -> Band {
-        let mut steps: Vec<Step> = vec![];
+        let mut rounds: Vec<Round> = vec![];
         for slice in 0..self.slicing.slices {
             for (track, stages) in self.plan.tracks.iter().enumerate() {
                 let blocks = self.blocks(slice, track);
-                let own_steps = (0..stages.len())
-                    .flat_map(|index| self.build_stage(machine, collective, track, index, blocks));
-                let first = slice * self.plan.pipeline.stagger;
-                for (index, step) in (first..).zip(own_steps) {
-                    progress(step.source_count());
-                    match steps.get_mut(index) {
-                        Some(shared) => shared.append(&step),
-                        None => steps.push(step),
-                    }
+                let own_rounds = (0..stages.len()).flat_map(|index| {
+                    let steps = self.build_stage(machine, collective, track, index, blocks);
+                    into_rounds(steps, collective.order)
+                });
+                for (index, round) in (slice * self.slicing.stagger..).zip(own_rounds) {
+                    progress(round.iter().map(Step::source_count).sum());
+                    rounds.resize_with(rounds.len().max(index + 1), Round::new);
+                    run_together(&mut rounds[index], round);
                 }
             }
         }
@@ -39,7 +41,7 @@ impl Choice<'_> {
             algorithm: self.algorithm().to_string(),
             protocol: self.protocol,
             chunks: self.chunks(),
-            steps,
+            steps: rounds.into_iter().flatten().collect(),
         }
     }
 
@@ -65,14 +67,19 @@ impl Choice<'_> {
     ) -> Vec<Step> {
         let stage = &self.plan.tracks[track][index].stage;
         let phases = &self.plan.recipe.tracks[track];
-        let mut composers = stage.composers.iter();
         let mut out = Steps::default();
-        for group in &collective.groups {
-            let task = Task::new(collective, group, blocks);
-            for_each_subtask(machine.topology, &task, phases, index, |subtask| {
-                let composer = composers.next().expect("each subgroup has a composer");
-                composer.compose(subtask, &mut out);
-            });
+        let mut composers = stage.composers.iter();
+        let mut compose = |task: &Task| {
+            let composer = composers.next().expect("each subgroup has a composer");
+            composer.compose(task, &mut out);
+        };
+        if phases[index].digit().is_none() {
+            (stage.groups.subgroups).for_each_task(collective, blocks, &mut compose);
+        } else {
+            for group in &collective.groups {
+                let task = Task::new(collective, group, blocks);
+                for_each_subtask(&task, phases, index, &mut compose);
+            }
         }
         let steps = out.into_steps();
 
@@ -81,6 +88,29 @@ impl Choice<'_> {
             with_relays(machine, collective, steps)
         } else {
             steps
+        }
+    }
+}
+
+/// A pairwise sum has a local step for each level of additions. If each took a place in the pipeline,
+/// the next stage would start several slices late.
+fn into_rounds(steps: Vec<Step>, order: Order) -> Vec<Round> {
+    let is_local = |step: &Step| step.iter().all(|it| it.remote_sources().next().is_none());
+    let mut rounds: Vec<Round> = vec![];
+    for step in steps {
+        match rounds.last_mut() {
+            Some(round) if order == Order::Tree && is_local(&step) => round.push(step),
+            _ => rounds.push(vec![step]),
+        }
+    }
+    rounds
+}
+
+fn run_together(shared: &mut Round, round: Round) {
+    for (index, step) in round.into_iter().enumerate() {
+        match shared.get_mut(index) {
+            Some(shared) => shared.append(&step),
+            None => shared.push(step),
         }
     }
 }

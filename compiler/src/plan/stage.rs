@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use kanga_ir::{Collective, Kind, Rank, limits, topology::Router};
+use kanga_ir::{Collective, Kind, Order, Rank, limits, topology::Router};
 use num_integer::Integer;
 use rustc_hash::FxHashMap;
 
-use super::groups::{ConcurrentGroups, Group};
+use super::groups::ConcurrentGroups;
 use crate::{
     compose::{Blocks, Composer, StagePosition, Steps, Task},
-    outline::{Phase, Split, Variant},
+    outline::{Phase, Variant},
     sketch::{Profile, Setting, StageWidths},
 };
 
@@ -25,7 +25,8 @@ const MAX_SKETCHED_SOURCES: f64 = 2.5e6;
 pub struct StageKey {
     pub phase: Phase,
     pub variant: Variant,
-    position: StagePosition,
+    /// Only a phase of `planned` needs this. The split of any other phase says where it stands.
+    position: Option<StagePosition>,
 }
 
 impl StageKey {
@@ -41,13 +42,18 @@ impl StageKey {
             position.is_last &= phase.kind == Kind::ReduceScatter;
             position.leaves_partial_sums = false;
         }
-        if phase.split == Split::Whole {
-            position = StagePosition::new([phase.kind].into_iter(), 0);
-        }
         StageKey {
             phase,
             variant,
-            position,
+            position: phase.digit().map(|_| position),
+        }
+    }
+
+    pub fn of_tier(phase: Phase) -> StageKey {
+        StageKey {
+            phase,
+            variant: Variant::Usual,
+            position: None,
         }
     }
 }
@@ -71,7 +77,8 @@ impl<'a> Stage<'a> {
         composers: Vec<Box<dyn Composer + 'a>>,
         may_need_relays: bool,
     ) -> Stage<'a> {
-        let needs = composers.iter().map(|it| it.chunks(key.phase.kind) as u64);
+        let needs = groups.groups().iter().zip(&composers);
+        let needs = needs.map(|(group, it)| group.pieces * it.chunks(key.phase.kind) as u64);
         let chunks = ChunkCount::for_all(needs);
         let mut stage = Stage {
             key,
@@ -81,13 +88,14 @@ impl<'a> Stage<'a> {
             profile: Rc::default(),
         };
 
-        let steps = stage.affordable_sketch(collective);
+        let (steps, widths) = stage.affordable_sketch(collective);
         let is_approximate = steps.is_approximate() || !chunks.is_even;
         let setting = Setting {
             relay_groups: may_need_relays.then_some(&collective.groups[..]),
             members: stage.groups.member_count(),
-            chunk_share: &stage.chunk_shares(),
-            widths: stage.widths(collective),
+            chunk_share: &stage.chunk_shares(collective),
+            widths,
+            attaches_local_steps: collective.order == Order::Tree,
         };
         let mut profile = Profile::new(router, steps.into_sketch(), setting);
         profile.is_estimate |= is_approximate;
@@ -100,13 +108,13 @@ impl<'a> Stage<'a> {
         channels.max().unwrap_or(1)
     }
 
-    fn affordable_sketch(&self, collective: &Collective) -> Steps {
+    fn affordable_sketch(&self, collective: &Collective) -> (Steps, Option<StageWidths>) {
         let members = self.groups.member_count();
         if members <= SMALL_STAGE_MEMBERS {
             return self.sketch(collective, 1);
         }
         let pilot = self.sketch(collective, stride_from(members as f64 / PILOT_TURNS));
-        match pilot.sources_if_whole() {
+        match pilot.0.sources_if_whole() {
             None => pilot,
             Some(sources) if sources <= MAX_SKETCHED_SOURCES => self.sketch(collective, 1),
             Some(sources) => {
@@ -116,40 +124,51 @@ impl<'a> Stage<'a> {
         }
     }
 
-    fn sketch(&self, collective: &Collective, sampling_stride: usize) -> Steps {
-        let mut steps = Steps::sketch(sampling_stride);
-        for (group, composer) in self.groups.groups.iter().zip(&self.composers) {
-            composer.compose(&self.task(collective, group), &mut steps);
-        }
-        steps
-    }
-
-    fn task<'t>(&self, collective: &'t Collective, group: &'t Group) -> Task<'t> {
+    fn sketch(
+        &self,
+        collective: &Collective,
+        sampling_stride: usize,
+    ) -> (Steps, Option<StageWidths>) {
         let blocks = Blocks::Slice {
             chunks: self.chunks,
             start: 0,
             length: self.chunks,
         };
-        let task = Task::new(collective, &group.members, blocks);
-        task.stage(self.key.phase.kind, self.key.position)
-    }
-
-    fn widths(&self, collective: &Collective) -> Option<StageWidths> {
-        let task = self.task(collective, &self.groups.groups[0]);
-        Some(StageWidths::new(&task, collective.partial_sum_width()?))
+        let mut steps = Steps::sketch(sampling_stride);
+        let mut widths = None;
+        let mut composers = self.composers.iter();
+        let mut compose = |task: &Task| {
+            let composer = composers.next().expect("each subgroup has a composer");
+            composer.compose(task, &mut steps);
+            widths = (collective.partial_sum_width()).map(|it| StageWidths::new(task, it));
+        };
+        match self.key.position {
+            None => (self.groups.subgroups).for_each_task(collective, blocks, &mut compose),
+            // A phase of `planned` is sketched alone, so that all plans which have it share the sketch.
+            Some(position) => {
+                for group in self.groups.groups() {
+                    let task = Task::new(collective, &group.members, blocks);
+                    compose(&task.stage(self.key.phase.kind, position));
+                }
+            }
+        }
+        (steps, widths)
     }
 
     /// Returns the function that says what part of the stage's size one chunk is at a rank.
-    fn chunk_shares(&self) -> impl Fn(Rank) -> f64 + use<> {
-        let share = |group: &Group| {
-            let blocks = self.key.phase.kind.blocks_per_size(group.members.len());
-            1.0 / (blocks as f64 * (self.chunks * group.divisor) as f64)
+    fn chunk_shares(&self, collective: &Collective) -> impl Fn(Rank) -> f64 + use<> {
+        let share_among = |kind: Kind, members: usize| {
+            1.0 / (kind.blocks_per_size(members) as f64 * self.chunks as f64)
+        };
+        let share = |group: &Vec<Rank>| match self.key.phase.digit() {
+            Some(digit) => share_among(self.key.phase.kind, digit.extent),
+            None => share_among(collective.kind, group.len()),
         };
         // Mostly all groups have the same share, and then no table is needed.
-        let usual = share(&self.groups.groups[0]);
+        let usual = share(&collective.groups[0]);
         let mut unusual = FxHashMap::default();
-        for group in self.groups.groups.iter().filter(|it| share(it) != usual) {
-            unusual.extend(group.members.iter().map(|&rank| (rank, share(group))));
+        for group in collective.groups.iter().filter(|it| share(it) != usual) {
+            unusual.extend(group.iter().map(|&rank| (rank, share(group))));
         }
         move |rank| unusual.get(&rank).copied().unwrap_or(usual)
     }

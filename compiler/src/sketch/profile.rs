@@ -1,6 +1,6 @@
 //! What one slice of a stage does to the links, step by step.
 
-use std::{hash::Hash, iter};
+use std::{collections::BTreeMap, hash::Hash, iter};
 
 use kanga_ir::{
     ByProtocol, Protocol, Rank, Topology,
@@ -19,6 +19,9 @@ pub struct Profile {
     pub cost: ByProtocol<Cost>,
     /// There is one for each step. They leave the messages out.
     pub latencies: Vec<ByProtocol<f64>>,
+    /// Under the tree order, a step is followed by local ones, which have no place of their own in a
+    /// pipeline. This has their number for each step that has any.
+    pub local_steps: BTreeMap<usize, usize>,
     /// These are the bytes of the rank that sends the most.
     pub bytes_sent: f64,
     pub instructions: f64,
@@ -70,6 +73,11 @@ impl Profile {
             profile.bytes_sent += repeats * routed.estimated_bytes_sent.unwrap_or(0.0);
             for (rank, bytes) in routed.loads.iter().flat_map(Loads::senders) {
                 sent_by_rank.add(rank.0.into(), repeats * bytes);
+            }
+            let is_local = routed.loads.iter().all(|it| it.links().next().is_none());
+            if setting.attaches_local_steps && is_local && profile.steps() > 0 {
+                *profile.local_steps.entry(profile.steps() - 1).or_default() += sketched.repeats;
+                continue;
             }
             profile.append(topology, &routed.loads, sketched.repeats);
         }

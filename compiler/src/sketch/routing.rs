@@ -36,6 +36,8 @@ pub struct Setting<'s> {
     pub chunk_share: &'s dyn Fn(Rank) -> f64,
     /// It is `None` unless partial sums are wide.
     pub widths: Option<StageWidths>,
+    /// Whether a step that crosses no link goes along with the step before it.
+    pub attaches_local_steps: bool,
 }
 
 /// A sketched step with its relays.
