@@ -36,10 +36,12 @@ mod fault;
 mod folds;
 mod group;
 mod hardware;
+mod leaf_sets;
 mod numbering;
 mod outputs;
 mod partial_reads;
 mod routes;
+mod starts;
 mod state;
 #[cfg(test)]
 mod tests;
