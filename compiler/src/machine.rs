@@ -19,6 +19,15 @@ const MAX_FORWARDING_SITES: u32 = 32;
 /// The cycles that rings run on. Each lists every position of its group once.
 pub type Cycles = Vec<Vec<usize>>;
 
+/// The pairs of some members whose routes are slower than a relay, by their positions.
+#[derive(Default)]
+pub struct SlowPairs {
+    pub narrow: Vec<(usize, usize)>,
+    pub late: Vec<(usize, usize)>,
+    /// From this size of a transfer on, a relay beats one of the narrow routes.
+    pub break_even_bytes: Option<f64>,
+}
+
 /// This is equal for groups that are wired alike, so that one search serves thousands of nodes.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct CanonicalKey {
@@ -30,6 +39,7 @@ pub struct Machine<'a> {
     pub topology: &'a Topology,
     pub router: Router<'a>,
     pub known_cycles: FxHashMap<CanonicalKey, Rc<Cycles>>,
+    pub known_slow_pairs: FxHashMap<CanonicalKey, Rc<SlowPairs>>,
     /// These are the chips with a link that is down or slow.
     faulty_chips: FxHashSet<Rank>,
 }
@@ -40,6 +50,7 @@ impl<'a> Machine<'a> {
             topology,
             router: Router::new(topology),
             known_cycles: FxHashMap::default(),
+            known_slow_pairs: FxHashMap::default(),
             faulty_chips: faulty_chips(topology),
         }
     }

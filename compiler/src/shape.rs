@@ -1,12 +1,13 @@
 //! The facts about a group that decide which algorithms are legal for it.
 
 use itertools::Itertools;
-use kanga_ir::{Rank, Topology, topology::Scope};
+use kanga_ir::{Rank, Topology, topology::Scope, units::Bytes};
 
 use crate::{
     Level,
     machine::{Machine, extends_along},
     outline::{Subgroup, are_aligned},
+    rails, slow_routes,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +27,9 @@ pub struct Shape {
     pub is_on_a_reducing_switch: bool,
     /// If any member has no route to another, this is such a pair.
     pub unrouted: Option<(Rank, Rank)>,
+    /// If a relay has much more bandwidth than some route, it is the faster from this size on.
+    pub size_for_relays: Option<Bytes>,
+    pub is_on_several_rails: bool,
     /// Whether it extends along several axes that are worth a stage each.
     pub has_several_axes: bool,
     /// Whether the members are in the order of their ranks, and each chip has a block of their pairwise sum.
@@ -62,10 +66,16 @@ impl Shape {
             is_on_a_switch: machine.share_a_switch(&ranks),
             is_on_a_reducing_switch: topology.reducing_switch(&ranks).is_some(),
             unrouted: machine.router.unrouted_pair(&ranks),
+            size_for_relays: slow_routes::size_for_relays(machine, &ranks),
+            is_on_several_rails: rails::are_on_several_rails(topology, &ranks),
             has_aligned_chips: is_sorted && are_aligned(chips.iter().map(|it| it.len())),
             has_aligned_nodes: is_sorted && are_aligned(nodes.iter().map(|it| it.len())),
             has_several_axes: has_several_axes(topology, &group.seats),
         }
+    }
+
+    pub fn prefers_relays(&self, size: Bytes) -> bool {
+        self.size_for_relays.is_some_and(|least| size >= least)
     }
 
     pub fn level(&self) -> Level {

@@ -23,6 +23,7 @@ pub mod spec;
 mod switch_reduce;
 mod table;
 mod tree;
+mod two_level;
 
 pub use spec::Spec;
 pub use table::{Algorithm, Priorities};

@@ -1,4 +1,4 @@
-//! The specs of the two algorithms that a search finds. The searches are modules of their own.
+//! The specs of the algorithms that a search finds. The searches are modules of their own.
 
 use kanga_ir::Kind;
 
@@ -23,6 +23,7 @@ pub const SYNTH_SPEC: Spec = Spec {
         Kind::ReduceScatter,
         Kind::AllGather,
         Kind::Broadcast,
+        Kind::Reduce,
     ],
     // It works out the way of every chunk to every member.
     needs: &[Need::AtMostRanks(2048)],
@@ -34,4 +35,11 @@ pub const SYNTH_SPEC: Spec = Spec {
     pipelining: Pipelining::Never,
     neuron: None,
     construction: Construction::Synthesised,
+};
+
+pub const FLOW_SPEC: Spec = Spec {
+    collectives: &[Kind::AllToAll, Kind::AllToAllV, Kind::Permute],
+    // It keeps several paths for every pair of members.
+    needs: &[Need::AtMostRanks(256)],
+    ..SYNTH_SPEC
 };

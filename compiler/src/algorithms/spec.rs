@@ -71,8 +71,10 @@ pub enum Need {
     ChipsOnOneSwitch,
     /// One switch that can sum joins all members, and the back end can use it.
     ReducingSwitch,
-    /// Every member has a route to every other.
+    /// Every member has a route to every other. For the cascade, no relay may beat that route.
     Routes,
+    /// The network has rails, and the members are on several of them. This binds only the cascade.
+    SeveralRails,
     AtLeastRanks(usize),
     AtMostRanks(usize),
 }

@@ -5,7 +5,7 @@ use strum::{Display, EnumString, VariantArray};
 
 use super::{
     Spec, axes, binomial_tree, chip_mesh, grouped_mesh, hier, kangaring, mesh, pod_mesh, rdh, ring,
-    scatter_gather, searches, single_cycle_ring, switch_reduce, tree,
+    scatter_gather, searches, single_cycle_ring, switch_reduce, tree, two_level,
 };
 
 /// An algorithm's places in the cascade's three orders. A lower number is tried first, and
@@ -78,6 +78,8 @@ algorithms! {
     GroupedMesh,     grouped_mesh::SPEC,            34,           24,             14;
     ScatterGather,   scatter_gather::SPEC,          36,           26,             16;
     Axes,            axes::SPEC,                    40,           29,             20;
+    TwoLevel,        two_level::SPEC,               12,           NEVER,          NEVER;
+    Flow,            searches::FLOW_SPEC,           NEVER,        NEVER,          NEVER;
 }
 
 impl Algorithm {

@@ -28,7 +28,7 @@ pub fn demand(collective: &Collective, p: usize, inside: &[usize], direction: Di
         (Kind::AllGather, In) | (Kind::ReduceScatter, Out) => 1.0 - own_part,
         (Kind::Broadcast, Out) | (Kind::Reduce, In) => has_root,
         (Kind::Broadcast, In) | (Kind::Reduce, Out) => 1.0 - has_root,
-        (Kind::AllToAll | Kind::AllToAllV, _) => p as f64 * own_part * (1.0 - own_part),
+        (Kind::AllToAll | Kind::AllToAllV, _) => all_to_all_demand(p, inside.len()),
         (Kind::Permute, In) => {
             // A block's number is its sender's position, and each block need enter only once.
             let blocks = inside.iter().map(|&it| collective.output_blocks(p, it));
@@ -41,4 +41,9 @@ pub fn demand(collective: &Collective, p: usize, inside: &[usize], direction: Di
         // What leaves one side enters another, and is counted there.
         (Kind::Permute, Out) => 0.0,
     }
+}
+
+/// Returns how many times the call's size so many members of a group of `p` send to the others.
+pub fn all_to_all_demand(p: usize, inside: usize) -> f64 {
+    (inside * (p - inside)) as f64 / p as f64
 }

@@ -1,15 +1,18 @@
 //! A time that no schedule can beat, and the cut or the path that sets it.
 //!
 //! Cuts along the axes serve machines of any size. On one that is small enough, maximum flows find
-//! the tightest cut of all, and shortest paths find the farthest pair.
+//! the tightest cut of all, and shortest paths find the farthest pair. An all-to-all is also
+//! held to the bisections of rings and lines, and to the best multi-commodity flow.
 
 mod axes;
+mod bisection;
+mod congestion;
 mod demand;
 mod distance;
 mod search;
 mod witness;
 
-use kanga_ir::{Collective, units::Bytes};
+use kanga_ir::{Collective, Kind, units::Bytes};
 use kanga_support::figures::duration;
 use witness::Witnesses;
 
@@ -28,6 +31,10 @@ impl Bound {
         axes::add_cuts(&mut witnesses, &machine.router, collective);
         distance::add_paths(&mut witnesses, machine.topology, collective);
         search::add_cuts_and_paths(&mut witnesses, machine, collective);
+        if matches!(collective.kind, Kind::AllToAll | Kind::AllToAllV) {
+            bisection::add_cuts(&mut witnesses, &machine.router, collective);
+            congestion::add_flow(&mut witnesses, machine, collective);
+        }
         let topology = machine.topology;
         witnesses.apply_protocols_and_messages(topology);
         Bound {

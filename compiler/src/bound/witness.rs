@@ -49,6 +49,11 @@ impl Witnesses {
         Some(format!("The quickest path between {ends} takes {time}."))
     }
 
+    /// Returns the time of the tightest cut or flow, for each byte of the call's size.
+    pub fn seconds_per_byte(&self) -> f64 {
+        self.cut.value
+    }
+
     fn cut_seconds(&self, size: Bytes) -> f64 {
         self.cut.value * size.0 as f64
     }
@@ -105,6 +110,16 @@ impl Witnesses {
                 "{senders} must send each other {} in all, over links that carry {} together.",
                 multiple_of_message(messages),
                 rate(bandwidth)
+            )
+        });
+    }
+
+    /// Notes that some link must be busy for so many `seconds`, for each byte of the call's size.
+    pub fn add_flow(&mut self, seconds: f64) {
+        self.cut.raise(seconds, || {
+            format!(
+                "However the blocks are spread over paths, the links cannot pass the message at more than {}.",
+                rate(1.0 / seconds)
             )
         });
     }

@@ -10,6 +10,7 @@ use crate::{
     compose::SketchedStep,
     machine::{Cycles, Machine, ranks_at},
     sketch::{Profile, Setting},
+    slow_routes::SlowRoutes,
 };
 
 /// Every number of a family's cycles is tried, unless that would price more hops than this.
@@ -141,6 +142,7 @@ fn seconds_of_a_step(machine: &mut Machine, sites: &[Rank], cycles: &[Vec<usize>
         widths: None,
         attaches_local_steps: false,
         relay_groups: Some(&[sites.to_vec()]),
+        slow_routes: &SlowRoutes::default(),
         members: sites.len(),
         chunk_share: &|_| 1.0 / cycles.len() as f64,
     };

@@ -1,6 +1,6 @@
 //! Explains one band.
 
-use kanga_ir::{Kind, Topology, units::Bytes};
+use kanga_ir::{Topology, units::Bytes};
 use strum::VariantArray;
 
 use super::report::{
@@ -54,7 +54,7 @@ pub fn report_band<'a>(
         max_bytes: band.max_bytes,
         chosen,
         rung: policy.is_by_cascade().then(|| cascade::rung(chosen).number),
-        why: why(chosen, policy, &verdicts, collective.kind),
+        why: why(chosen, policy, &verdicts),
         protocol: choice.protocol,
         steps: choice.steps(),
         channels: choice.channels(),
@@ -81,12 +81,9 @@ pub fn report_band<'a>(
     }
 }
 
-fn why(chosen: Algorithm, policy: &Policy, verdicts: &Verdicts, kind: Kind) -> String {
+fn why(chosen: Algorithm, policy: &Policy, verdicts: &Verdicts) -> String {
     if policy.algorithm.is_some() {
         return "it was asked for by name".into();
-    }
-    if kind.is_pairwise() {
-        return format!("{kind} always takes mesh");
     }
     if policy.select == Select::Cost {
         return "it is the cheapest legal algorithm that can be built (select = cost)".into();

@@ -61,7 +61,7 @@ impl Gate<'_> {
         let spec = algorithm.spec();
         let has_the_collective = spec.collectives.contains(&self.kind);
         require(has_the_collective, Refusal::Collective(self.kind))?;
-        if self.kind.is_pairwise() {
+        if self.kind.is_pairwise() && spec.is_a_mesh() {
             return Ok(());
         }
 
@@ -110,6 +110,9 @@ impl Gate<'_> {
         require(is_in_cascade, Refusal::NotInCascade)?;
         let is_on = !spec.is_off_by_default || self.policy.is_enabled(algorithm, shape.level());
         require(is_on, Refusal::Off(shape.level()))?;
+        for &need in spec.needs {
+            needs::check_for_cascade(need, shape, size)?;
+        }
         match spec.mesh_role {
             MeshRole::FormOfMesh => self.check_peers_of_mesh(shape)?,
             MeshRole::StandsInForMesh => self.check_mesh_is_unfit(shape)?,

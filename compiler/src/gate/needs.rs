@@ -1,6 +1,6 @@
 //! Checks what an algorithm needs of a group.
 
-use kanga_ir::topology::Scope;
+use kanga_ir::{topology::Scope, units::Bytes};
 
 use super::refusal::{Refusal, Verdict, require};
 use crate::{algorithms::spec::Need, shape::Shape};
@@ -30,6 +30,7 @@ pub fn check(need: Need, shape: &Shape) -> Verdict {
             Some((from, to)) => Err(Refusal::NoRoute(from, to)),
             None => Ok(()),
         },
+        Need::SeveralRails => Ok(()),
         Need::AtLeastRanks(least) => {
             let ranks = shape.ranks;
             require(ranks >= least, Refusal::TooFewRanks { ranks, least })
@@ -38,6 +39,15 @@ pub fn check(need: Need, shape: &Shape) -> Verdict {
             let ranks = shape.ranks;
             require(ranks <= limit, Refusal::TooManyRanks { ranks, limit })
         }
+    }
+}
+
+/// Checks the part of a need that naming the algorithm, or selecting by cost, lifts.
+pub fn check_for_cascade(need: Need, shape: &Shape, size: Bytes) -> Verdict {
+    match need {
+        Need::Routes => require(!shape.prefers_relays(size), Refusal::SlowRoutes),
+        Need::SeveralRails => require(shape.is_on_several_rails, Refusal::NoRails),
+        _ => Ok(()),
     }
 }
 

@@ -35,6 +35,10 @@ pub enum Refusal {
     OneAxis,
     #[error("it needs a route between each pair, and {0} has none to {1}")]
     NoRoute(Rank, Rank),
+    #[error("the cascade needs a fast route between each pair for it, and relays beat some routes")]
+    SlowRoutes,
+    #[error("the cascade takes it only for a group on several rails of a network")]
+    NoRails,
     #[error("it needs chips of two or more ranks")]
     OneRankPerChip,
     #[error("it needs whole chips, and the group has only part of one")]
@@ -124,6 +128,8 @@ impl Refusal {
                 | Refusal::TooLargeToBuild(_)
                 | Refusal::NoStage(_)
                 | Refusal::NotInCascade
+                | Refusal::SlowRoutes
+                | Refusal::NoRails
                 | Refusal::NoPhase
         )
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kanga_ir::Kind;
 
 use super::Digit;
-use crate::{Algorithm, synth::Attempt};
+use crate::{Algorithm, slow_routes::Avoid, synth::Attempt};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Recipe {
@@ -14,6 +14,7 @@ pub struct Recipe {
     /// Each track is a sequence of phases. Tracks run at once, on equal parts of the data.
     pub tracks: Vec<Vec<Phase>>,
     pub variant: Variant,
+    pub avoid: Avoid,
     /// The rules by which `planned` came to these phases.
     pub derivation: Vec<&'static str>,
 }
@@ -63,6 +64,7 @@ impl Recipe {
             algorithm,
             tracks: vec![phases],
             variant: Variant::Usual,
+            avoid: Avoid::default(),
             derivation: vec![],
         }
     }

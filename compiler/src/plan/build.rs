@@ -7,6 +7,7 @@ use crate::{
     compose::{Blocks, Steps, Task, relay::Relay},
     machine::Machine,
     outline::for_each_subtask,
+    slow_routes::SlowRoutes,
 };
 
 /// A step, and the local steps that go along with it.
@@ -85,7 +86,7 @@ impl Choice<'_> {
 
         // A sample may have missed the transfers that need a relay.
         if stage.profile.has_relays || stage.profile.is_estimate {
-            with_relays(machine, collective, steps)
+            with_relays(machine, collective, &stage.slow_routes, steps)
         } else {
             steps
         }
@@ -115,8 +116,13 @@ fn run_together(shared: &mut Round, round: Round) {
     }
 }
 
-fn with_relays(machine: &mut Machine, collective: &Collective, steps: Vec<Step>) -> Vec<Step> {
-    let mut relay = Relay::new(&collective.groups, steps.iter());
+fn with_relays(
+    machine: &mut Machine,
+    collective: &Collective,
+    slow_routes: &SlowRoutes,
+    steps: Vec<Step>,
+) -> Vec<Step> {
+    let mut relay = Relay::new(&collective.groups, slow_routes, steps.iter());
     let mut all = vec![];
     for step in steps {
         let relayed = relay.apply(&mut machine.router, &step, usize::MAX);

@@ -122,7 +122,11 @@ fn most_slices(
     let units_per_slice = if is_staged { Slicing::WIDEST } else { 1 };
     let chunks = chunks_per_unit as f64 * (units_per_slice * tracks.len()) as f64;
 
-    let most = (MAX_INSTRUCTIONS / instructions)
+    // An all-to-all has a block for each pair, and a slice has a range of each.
+    let blocks_of = |group: &Vec<Rank>| collective.kind.blocks(group.len()) as f64;
+    let all_blocks: f64 = collective.groups.iter().map(blocks_of).sum();
+
+    let most = (MAX_INSTRUCTIONS / instructions.max(all_blocks))
         .min(limits::SOURCES as f64 / ranges)
         .min(limits::CHUNKS_PER_BLOCK as f64 / chunks);
     (most as usize).max(1)

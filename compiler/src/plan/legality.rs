@@ -80,7 +80,10 @@ impl Planner<'_, '_> {
             let limits = Limit::VARIANTS.iter().filter(|it| it.is_a_size());
             let limits = limits.map(|&it| self.policy().limit(it, &groups.reach));
             let limits = limits.chain([groups.reach.rotation_min.0]);
-            for (limit, class) in limits.cartesian_product(&groups.classes) {
+            let relays = groups
+                .shapes()
+                .filter_map(|it| it.size_for_relays?.0.checked_sub(1));
+            for (limit, class) in limits.chain(relays).cartesian_product(&groups.classes) {
                 thresholds.extend(limit.checked_mul(class.divisor).map(Bytes));
             }
         }

@@ -1,8 +1,8 @@
 //! Fits recipes to one collective on one machine, and prices them without building them.
 //!
 //! Each file uses only those before it: `query`, `groups`, `splits`, `stage`, `stages`, `choice`,
-//! `build`, `planner` and `legality`. What is worked out is kept, since other sizes and recipes mostly
-//! need it again.
+//! `build`, `planner`, `legality` and `relays`. What is worked out is kept, since other sizes and
+//! recipes mostly need it again.
 
 mod build;
 mod choice;
@@ -10,6 +10,7 @@ mod groups;
 mod legality;
 mod planner;
 mod query;
+mod relays;
 mod splits;
 mod stage;
 mod stages;

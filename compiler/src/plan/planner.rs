@@ -104,7 +104,7 @@ impl<'m, 'a> Planner<'m, 'a> {
         }
         let mut tracks = vec![];
         for phases in &recipe.tracks {
-            let place = |index| self.place(phases, index, &recipe.variant);
+            let place = |index| self.place(phases, index, recipe);
             tracks.push((0..phases.len()).map(place).collect());
         }
         let plan = Plan::new(self.topology(), self.collective(), recipe.clone(), tracks);
@@ -113,9 +113,11 @@ impl<'m, 'a> Planner<'m, 'a> {
         plan
     }
 
-    fn place(&mut self, phases: &[Phase], index: usize, variant: &Variant) -> PlacedStage<'a> {
+    fn place(&mut self, phases: &[Phase], index: usize, recipe: &Recipe) -> PlacedStage<'a> {
         let position = StagePosition::new(phases.iter().map(|phase| phase.kind), index);
-        let key = StageKey::new(self.collective(), phases[index], variant.clone(), position);
+        let variant = recipe.variant.clone();
+        let mut key = StageKey::new(self.collective(), phases[index], variant, position);
+        key.avoid = recipe.avoid;
         let digits = scattered_over(phases, index);
         PlacedStage {
             stage: self.stages.stage(key),

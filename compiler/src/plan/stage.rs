@@ -10,7 +10,8 @@ use super::groups::ConcurrentGroups;
 use crate::{
     compose::{Blocks, Composer, StagePosition, Steps, Task},
     outline::{Phase, Variant},
-    sketch::{Profile, Setting, StageWidths},
+    sketch::{Profile, Setting, StageWidths, uniform_exchange},
+    slow_routes::{Avoid, SlowRoutes},
 };
 
 /// With up to this many members, a sketch is made whole without first sizing it up.
@@ -25,6 +26,7 @@ const MAX_SKETCHED_SOURCES: f64 = 2.5e6;
 pub struct StageKey {
     pub phase: Phase,
     pub variant: Variant,
+    pub avoid: Avoid,
     /// Only a phase of `planned` needs this. The split of any other phase says where it stands.
     position: Option<StagePosition>,
 }
@@ -45,6 +47,7 @@ impl StageKey {
         StageKey {
             phase,
             variant,
+            avoid: Avoid::default(),
             position: phase.digit().map(|_| position),
         }
     }
@@ -53,6 +56,7 @@ impl StageKey {
         StageKey {
             phase,
             variant: Variant::Usual,
+            avoid: Avoid::default(),
             position: None,
         }
     }
@@ -66,6 +70,7 @@ pub struct Stage<'a> {
     /// It cuts each of its blocks into this many chunks.
     pub chunks: u64,
     pub profile: Rc<Profile>,
+    pub slow_routes: Rc<SlowRoutes>,
 }
 
 impl<'a> Stage<'a> {
@@ -76,6 +81,7 @@ impl<'a> Stage<'a> {
         groups: Rc<ConcurrentGroups>,
         composers: Vec<Box<dyn Composer + 'a>>,
         may_need_relays: bool,
+        slow_routes: Rc<SlowRoutes>,
     ) -> Stage<'a> {
         let needs = groups.groups().iter().zip(&composers);
         let needs = needs.map(|(group, it)| group.pieces * it.chunks(key.phase.kind) as u64);
@@ -86,12 +92,21 @@ impl<'a> Stage<'a> {
             composers,
             chunks: chunks.count,
             profile: Rc::default(),
+            slow_routes,
         };
 
+        if stage.key.phase.algorithm.spec().is_a_mesh()
+            && !may_need_relays
+            && let Some(profile) = uniform_exchange(router, collective)
+        {
+            stage.profile = Rc::new(profile);
+            return stage;
+        }
         let (steps, widths) = stage.affordable_sketch(collective);
         let is_approximate = steps.is_approximate() || !chunks.is_even;
         let setting = Setting {
             relay_groups: may_need_relays.then_some(&collective.groups[..]),
+            slow_routes: &stage.slow_routes,
             members: stage.groups.member_count(),
             chunk_share: &stage.chunk_shares(collective),
             widths,

@@ -16,6 +16,7 @@ use crate::{
     compose::{Composer, LoneMember},
     machine::{CanonicalKey, Machine},
     outline::{Part, Split, Subgroup, Tiering, Variant},
+    slow_routes::{Avoid, SlowRoutes},
     synth::Synthesiser,
 };
 
@@ -24,6 +25,7 @@ pub struct Stages<'m, 'a> {
     pub request: &'a Request,
     pub(super) splits: Splits<'a>,
     synthesisers: FxHashMap<CanonicalKey, Rc<Synthesiser>>,
+    slow_routes: FxHashMap<Avoid, Rc<SlowRoutes>>,
     stages: FxHashMap<StageKey, Rc<Stage<'a>>>,
 }
 
@@ -34,6 +36,7 @@ impl<'m, 'a> Stages<'m, 'a> {
             machine,
             request,
             synthesisers: FxHashMap::default(),
+            slow_routes: FxHashMap::default(),
             stages: FxHashMap::default(),
         }
     }
@@ -61,6 +64,12 @@ impl<'m, 'a> Stages<'m, 'a> {
         self.synthesisers.entry(key).or_insert_with(make).clone()
     }
 
+    pub fn slow_routes(&mut self, avoid: Avoid) -> Rc<SlowRoutes> {
+        let groups = &self.request.collective.groups;
+        let make = || Rc::new(SlowRoutes::new(self.machine, groups, avoid));
+        self.slow_routes.entry(avoid).or_insert_with(make).clone()
+    }
+
     pub fn stage(&mut self, key: StageKey) -> Rc<Stage<'a>> {
         if let Some(known) = self.stages.get(&key) {
             return known.clone();
@@ -74,7 +83,9 @@ impl<'m, 'a> Stages<'m, 'a> {
             }
         };
         let whole = self.groups(Split::Whole);
-        let may_need_relays = whole.shapes().any(|shape| shape.unrouted.is_some());
+        let slow_routes = self.slow_routes(key.avoid);
+        let may_need_relays =
+            whole.shapes().any(|shape| shape.unrouted.is_some()) || !slow_routes.pairs.is_empty();
         let stage = Rc::new(Stage::new(
             &mut self.machine.router,
             &self.request.collective,
@@ -82,6 +93,7 @@ impl<'m, 'a> Stages<'m, 'a> {
             groups,
             composers,
             may_need_relays,
+            slow_routes,
         ));
         self.stages.insert(key, stage.clone());
         stage
@@ -93,7 +105,7 @@ impl<'m, 'a> Stages<'m, 'a> {
         }
         let channels = match &key.variant {
             Variant::Synthesised(attempt) => {
-                return Box::new(self.synthesiser(members).composer(attempt));
+                return self.synthesiser(members).composer(attempt);
             }
             Variant::Channels(channels) => Some(*channels),
             Variant::Usual => None,

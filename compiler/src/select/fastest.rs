@@ -45,7 +45,8 @@ pub fn fastest_of(planner: &mut Planner, algorithms: &[Algorithm], query: Query)
     let mut best = None;
     let mut least_seconds = f64::INFINITY;
     for &algorithm in algorithms {
-        let mut recipes = recipes(planner, algorithm, query, least_seconds);
+        let recipes = recipes(planner, algorithm, query, least_seconds);
+        let mut recipes = planner.with_relays(recipes, query.policy, query.size);
         if algorithms.len() == 1 && recipes.len() == 1 {
             // There is nothing to compare, so it need not be priced.
             return recipes.pop();

@@ -9,10 +9,12 @@ mod pipeline;
 mod profile;
 mod routing;
 mod slicing;
+mod uniform;
 mod widths;
 
 pub use pipeline::{Pipeline, Track};
 pub use profile::Profile;
 pub use routing::Setting;
 pub use slicing::Slicing;
+pub use uniform::uniform_exchange;
 pub use widths::StageWidths;

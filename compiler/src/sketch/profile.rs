@@ -85,6 +85,13 @@ impl Profile {
         profile
     }
 
+    /// Returns the profile of a single step. The caller fills in the counts.
+    pub(super) fn of_step(topology: &Topology, loads: Loads) -> Profile {
+        let mut profile = Profile::default();
+        profile.append(topology, &[loads], 1);
+        profile
+    }
+
     /// Appends a sequence of steps that is run `repeats` times over.
     fn append(&mut self, topology: &Topology, sequence: &[Loads], repeats: usize) {
         let start = self.latencies.len();

@@ -13,9 +13,12 @@ use super::{
     estimate::{Sample, estimate},
     widths::{StageWidths, WidthTracker},
 };
-use crate::compose::{
-    SketchedStep,
-    relay::{OverBudget, Relay},
+use crate::{
+    compose::{
+        SketchedStep,
+        relay::{OverBudget, Relay},
+    },
+    slow_routes::SlowRoutes,
 };
 
 /// One sketch may follow this many links of long routes, and as many relays, before it samples.
@@ -31,6 +34,7 @@ const STRIDES: [f64; 2] = [GOLDEN_RATIO, SQRT_2];
 pub struct Setting<'s> {
     /// Relays stay within these groups. It is `None` if all pairs are known to have routes.
     pub relay_groups: Option<&'s [Vec<Rank>]>,
+    pub slow_routes: &'s SlowRoutes,
     pub members: usize,
     /// It says what part of the call's size one chunk is at a rank.
     pub chunk_share: &'s dyn Fn(Rank) -> f64,
@@ -74,7 +78,9 @@ impl<'r, 'a, 's> StepRouter<'r, 'a, 's> {
         StepRouter {
             router,
             setting,
-            relay: setting.relay_groups.map(|groups| Relay::new(groups, steps)),
+            relay: setting
+                .relay_groups
+                .map(|groups| Relay::new(groups, setting.slow_routes, steps)),
             widths: setting.widths.map(WidthTracker::new),
             budget_per_step: (BUDGET / sketch.len().max(1)).max(MIN_BUDGET_PER_STEP),
         }

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Attempt {
+pub struct SpreadAttempt {
     /// Each block is cut into this many chunks.
     pub chunks: usize,
     /// A *round* is the time of one chunk on a link of this many bytes per second.
@@ -13,15 +13,15 @@ pub struct Attempt {
     pub(super) seed: u32,
 }
 
-impl Attempt {
+impl SpreadAttempt {
     /// A flood puts no limit on any link, and so takes the fewest steps.
-    pub(super) fn flood(chunks: usize) -> Attempt {
-        Attempt::even(chunks, 1, u32::MAX)
+    pub(super) fn flood(chunks: usize) -> SpreadAttempt {
+        SpreadAttempt::even(chunks, 1, u32::MAX)
     }
 
     /// All its steps have the same number of rounds.
-    pub(super) fn even(chunks: usize, reference_bandwidth: u64, rounds: u32) -> Attempt {
-        Attempt {
+    pub(super) fn even(chunks: usize, reference_bandwidth: u64, rounds: u32) -> SpreadAttempt {
+        SpreadAttempt {
             chunks,
             reference_bandwidth,
             rounds: smallvec![rounds],

@@ -3,8 +3,9 @@
 //! The formulas here only order and prune the search. What an attempt gives is priced by the time model.
 
 use itertools::{Itertools, iproduct};
+use kanga_ir::{ByProtocol, Protocol, cost::Cost};
 
-use super::{Attempt, graph::Graph};
+use super::{attempt::SpreadAttempt, graph::Graph};
 
 /// One attempt makes at most this many transfers, unless even one chunk to a block takes more.
 const MAX_TRANSFERS: usize = 300_000;
@@ -24,7 +25,7 @@ const SMALL_GROUP: usize = 16;
 
 /// An attempt, with what it promises at one size.
 pub struct Candidate {
-    pub attempt: Attempt,
+    pub attempt: SpreadAttempt,
     /// It cannot be faster than this.
     pub least_seconds: f64,
     pub guess: f64,
@@ -33,7 +34,7 @@ pub struct Candidate {
 
 /// An attempt, with what it promises for one half of the collective at any size.
 struct Promise {
-    attempt: Attempt,
+    attempt: SpreadAttempt,
     fewest_steps: f64,
     /// This is a guess at the seconds that its transfers take, for each byte of a block.
     per_byte: f64,
@@ -44,7 +45,8 @@ pub struct Candidates {
     promises: Vec<Promise>,
     halves: f64,
     least_latency: f64,
-    greatest_latency: f64,
+    /// This is the cost of a step over all edges, with `per_byte` as a factor on that of `simple`.
+    full_step: ByProtocol<Cost>,
 }
 
 impl Candidates {
@@ -63,15 +65,15 @@ impl Candidates {
             promises.extend(uneven_attempts(&bounds, bandwidths[0]));
         }
 
-        let edges = graphs.iter().flat_map(|graph| &graph.edges);
-        let latencies = edges.map(|edge| edge.latency).minmax().into_option();
-        let (least_latency, greatest_latency) = latencies.unwrap_or_default();
+        let full_step = graph.cost_of_step(graph.edges.iter().map(|edge| (edge, 1)));
+        let relative =
+            |protocol| full_step[protocol].on_part(1.0 / full_step[Protocol::Simple].per_byte);
         Candidates {
             bounds,
             promises,
             halves: graphs.len() as f64,
-            least_latency,
-            greatest_latency,
+            least_latency: graph.least_latency(),
+            full_step: ByProtocol::from_fn(relative),
         }
     }
 
@@ -84,6 +86,21 @@ impl Candidates {
         self.halves * (steps * self.least_latency + self.bounds.per_byte * block_bytes)
     }
 
+    fn guess(&self, promise: &Promise, block_bytes: f64) -> f64 {
+        let seconds = |step: &Cost| {
+            let cost = Cost {
+                latency: self.halves * promise.fewest_steps * step.latency,
+                per_byte: self.halves * promise.per_byte * step.per_byte,
+                ramp: step.ramp,
+            };
+            cost.seconds(block_bytes)
+        };
+        self.full_step
+            .values()
+            .map(seconds)
+            .fold(f64::INFINITY, f64::min)
+    }
+
     /// The most promising come first. Of those that promise much the same, the least work does.
     pub fn ranked(&self, block_bytes: f64) -> Vec<Candidate> {
         let candidate = |promise: &Promise| {
@@ -92,8 +109,7 @@ impl Candidates {
             Candidate {
                 attempt: promise.attempt.clone(),
                 least_seconds: self.least_seconds_in(steps, block_bytes),
-                guess: self.halves
-                    * (steps * self.greatest_latency + promise.per_byte * block_bytes),
+                guess: self.guess(promise, block_bytes),
                 work: self.halves * work(transfers, steps),
             }
         };
@@ -167,7 +183,7 @@ fn slowest_cut(cuts: &[Cut], rates: &[f64]) -> f64 {
 
 fn floods(bounds: &LowerBounds) -> Vec<Promise> {
     let promise = |chunks: usize| Promise {
-        attempt: Attempt::flood(chunks),
+        attempt: SpreadAttempt::flood(chunks),
         fewest_steps: bounds.depth,
         per_byte: bounds.per_byte * (1.5 + 0.5 / chunks as f64),
     };
@@ -189,7 +205,7 @@ fn even_attempts(graph: &Graph, bounds: &LowerBounds, bandwidths: &[u64]) -> Vec
     let mut promises = vec![];
     let mut known_budgets = vec![];
     for (&reference, &rounds) in references.cartesian_product(all_rounds) {
-        let budgets = Attempt::even(1, reference, rounds).budgets(&graph.bandwidths, 0);
+        let budgets = SpreadAttempt::even(1, reference, rounds).budgets(&graph.bandwidths, 0);
         let steps_per_chunk = slowest_cut(&bounds.cuts, &budgets);
         if !steps_per_chunk.is_finite() || known_budgets.contains(&budgets) {
             continue;
@@ -205,7 +221,7 @@ fn even_attempts(graph: &Graph, bounds: &LowerBounds, bandwidths: &[u64]) -> Vec
             let is_affordable = work(bounds.transfers_per_chunk * chunks, steps) <= MAX_WORK;
             if chunks == 1 || (is_useful && is_affordable) {
                 promises.push(Promise {
-                    attempt: Attempt::even(chunks, reference, rounds),
+                    attempt: SpreadAttempt::even(chunks, reference, rounds),
                     fewest_steps: (steps - 1e-6).ceil().max(bounds.depth),
                     per_byte: (busy_steps + idle_steps / chunks as f64) * step_length,
                 });
@@ -249,7 +265,7 @@ fn uneven_attempts(bounds: &LowerBounds, reference_bandwidth: u64) -> Vec<Promis
         }
         for (cuts, seed) in iproduct!((1..all_rounds).combinations(steps.max(1) - 1), 0..SEEDS) {
             let ends = [0].into_iter().chain(cuts).chain([all_rounds]);
-            let attempt = Attempt {
+            let attempt = SpreadAttempt {
                 chunks,
                 reference_bandwidth,
                 rounds: ends

@@ -38,7 +38,7 @@ impl Composer for Synthesised {
 
     fn compose(&self, task: &Task, out: &mut Steps) {
         let blocks: Vec<(usize, ChunkSet)> = match task.kind {
-            Kind::Broadcast => vec![(task.root, task.block(0))],
+            Kind::Broadcast | Kind::Reduce => vec![(task.root, task.block(0))],
             _ => task.shares().into_iter().enumerate().collect(),
         };
         let mut pieces = vec![];
@@ -54,7 +54,7 @@ impl Composer for Synthesised {
             first = self.spreads[0].steps.len();
             task = task.then_gather();
         }
-        if task.kind != Kind::ReduceScatter {
+        if !matches!(task.kind, Kind::ReduceScatter | Kind::Reduce) {
             for &(owner, ref block) in &blocks {
                 out.at(first)
                     .copy(block, task.output(owner), task.input(owner));

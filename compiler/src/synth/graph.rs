@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use kanga_ir::Rank;
+use kanga_ir::{
+    ByProtocol, Rank, Topology,
+    cost::{Cost, Loads, Transfer},
+    topology::Route,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::pairs::pairs;
-use crate::machine::Machine;
+use super::route_limits::PairRoute;
 
 /// Members and links are named by their indices.
 pub struct Graph {
@@ -21,12 +24,16 @@ pub struct Graph {
     /// A *region* is a set of members that is harder to get into than its members are. A chunk should
     /// enter each only once.
     pub regions: Vec<Vec<usize>>,
+    topology: Topology,
 }
 
 pub struct Edge {
     pub from: usize,
     pub to: usize,
-    pub latency: f64,
+    /// These are the ranks that really send and receive, whichever way the edge points.
+    sender: Rank,
+    receiver: Rank,
+    route: Route,
     pub legs: SmallVec<[Leg; 2]>,
     pub entered_region: Option<usize>,
     /// Whether other edges get a chunk across with less of its narrowest link, as tied routes do.
@@ -42,14 +49,21 @@ pub struct Leg {
 
 impl Graph {
     /// If it `is_reversed`, each edge points against the transfer that it stands for.
-    pub fn new(machine: &mut Machine, members: &[Rank], is_reversed: bool) -> Graph {
+    pub fn new(
+        topology: &Topology,
+        members: &[Rank],
+        routes: &[&PairRoute],
+        is_reversed: bool,
+    ) -> Graph {
         let mut link_indices = FxHashMap::default();
         let mut bandwidths = vec![];
         let mut keyed_edges = vec![];
-        for (sender, receiver) in pairs(machine, members) {
-            let Some(route) = machine.router.route(members[sender], members[receiver]) else {
-                continue;
-            };
+        for &&PairRoute {
+            from: sender,
+            to: receiver,
+            ref route,
+        } in routes
+        {
             let mut legs = SmallVec::new();
             for leg in &route.legs {
                 let link = *link_indices.entry(leg.link).or_insert_with(|| {
@@ -67,7 +81,9 @@ impl Graph {
             let edge = Edge {
                 from,
                 to,
-                latency: route.latency,
+                sender: members[sender],
+                receiver: members[receiver],
+                route: route.clone(),
                 legs,
                 entered_region: None,
                 is_wasteful: false,
@@ -87,11 +103,44 @@ impl Graph {
             edges,
             bandwidths,
             regions: vec![],
+            topology: topology.clone(),
         }
     }
 
     pub fn members(&self) -> usize {
         self.incoming.len()
+    }
+
+    /// Returns the cost of a step in which each of some edges carries so many chunks as one message.
+    /// The size that it is for is that of one chunk.
+    pub fn cost_of_step<'e>(
+        &self,
+        edges: impl Iterator<Item = (&'e Edge, usize)>,
+    ) -> ByProtocol<Cost> {
+        let mut loads = Loads::default();
+        for (edge, chunks) in edges {
+            let transfer = Transfer {
+                from: edge.sender,
+                to: edge.receiver,
+                share: chunks as f64,
+            };
+            loads.add(&self.topology, transfer, &edge.route);
+        }
+        ByProtocol::from_fn(|protocol| loads.cost(&self.topology, protocol))
+    }
+
+    /// No step has less latency than this, under any protocol.
+    pub fn least_latency(&self) -> f64 {
+        let quickest = |edge: &Edge| {
+            let charges = self.topology.charges_of_route(&edge.route);
+            let factor = charges.latency_factor.values().copied().fold(1.0, f64::min);
+            factor * edge.route.latency + charges.message
+        };
+        self.edges
+            .iter()
+            .map(quickest)
+            .reduce(f64::min)
+            .unwrap_or(0.0)
     }
 
     /// Returns links such that all data which enters a set of members must cross one of them.

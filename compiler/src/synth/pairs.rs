@@ -7,6 +7,7 @@ use kanga_ir::{
 };
 use rustc_hash::FxHashMap;
 
+use super::route_limits::PairRoute;
 use crate::{cycles, machine::Machine};
 
 /// On a switch with more ports than this, a rank sends only to those 1, 2, 4 and more places on.
@@ -15,8 +16,19 @@ const MAX_PEERS: usize = 16;
 /// A sender and a receiver, by their positions.
 type Pair = (usize, usize);
 
+pub fn neighbour_routes(machine: &mut Machine, members: &[Rank]) -> Vec<PairRoute> {
+    let mut routes = vec![];
+    for (from, to) in pairs(machine, members) {
+        if let Some(route) = machine.router.route(members[from], members[to]) {
+            let route = route.into_owned();
+            routes.push(PairRoute { from, to, route });
+        }
+    }
+    routes
+}
+
 /// Returns the neighbours on each axis. Where those do not connect the group, longer routes do.
-pub fn pairs(machine: &mut Machine, members: &[Rank]) -> Vec<Pair> {
+fn pairs(machine: &mut Machine, members: &[Rank]) -> Vec<Pair> {
     let p = members.len();
     let positions: FxHashMap<Rank, usize> = members.iter().copied().zip(0..).collect();
     let mut pairs = vec![];

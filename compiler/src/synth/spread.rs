@@ -9,10 +9,10 @@ use std::{cmp::Reverse, collections::BinaryHeap, mem};
 use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
-use kanga_ir::cost::Cost;
+use kanga_ir::{ByProtocol, cost::Cost};
 
 use super::{
-    Attempt,
+    attempt::SpreadAttempt,
     graph::{Graph, Leg},
 };
 
@@ -22,7 +22,7 @@ const COUNTS_NEIGHBOURS_UP_TO: usize = 256;
 pub struct Spread {
     pub steps: Vec<Vec<Delivery>>,
     /// The size that it is for is that of one chunk.
-    pub cost: Cost,
+    pub cost: ByProtocol<Cost>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,14 +33,14 @@ pub struct Delivery {
 }
 
 /// Chunk i starts at `origins[i]`. Returns `None` if the attempt leaves out a link that is needed.
-pub fn spread(graph: &Graph, origins: &[usize], attempt: &Attempt) -> Option<Spread> {
+pub fn spread(graph: &Graph, origins: &[usize], attempt: &SpreadAttempt) -> Option<Spread> {
     let mut state = State::new(graph, origins, attempt.seed);
     let mut rng = Rng::with_seed(attempt.seed.into());
     let mut order = (0..graph.members()).collect_vec();
     let has_wasteful_edges = graph.edges.iter().any(|edge| edge.is_wasteful);
     let mut missing = origins.len() * (graph.members() - 1);
     let mut steps = vec![];
-    let mut cost = Cost::default();
+    let mut cost = ByProtocol::<Cost>::default();
     while missing > 0 {
         state.budgets = attempt.budgets(&graph.bandwidths, steps.len());
         // Members that share a link must not always come to it in the same order.
@@ -49,8 +49,12 @@ pub fn spread(graph: &Graph, origins: &[usize], attempt: &Attempt) -> Option<Spr
         if has_wasteful_edges {
             state.fill_step(&order, true);
         }
-        cost += state.cost_of_step()?;
+        let cost_of_step = state.cost_of_step();
+        cost = ByProtocol::from_fn(|protocol| cost[protocol] + cost_of_step[protocol]);
         let step = state.finish_step();
+        if step.is_empty() {
+            return None;
+        }
         missing -= step.len();
         steps.push(step);
     }
@@ -103,6 +107,10 @@ struct State<'a> {
     regions_of_member: Vec<Vec<usize>>,
     /// This says how many members have each chunk.
     copies: Vec<u32>,
+    /// For each member, this says how many of its senders have each chunk. A large group has zeros.
+    copies_nearby: Vec<Vec<u8>>,
+    /// These are the members whose counts a member's chunks go into.
+    counting_receivers: Vec<Vec<usize>>,
     /// These say how many chunks each link may carry in this step, and how many it does.
     budgets: Vec<f64>,
     loads: Vec<f64>,
@@ -123,14 +131,22 @@ impl<'a> State<'a> {
                 regions_of_member[member].push(number);
             }
         }
+        let mut counting_receivers = vec![vec![]; graph.members()];
+        if graph.members() <= COUNTS_NEIGHBOURS_UP_TO {
+            for edge in &graph.edges {
+                counting_receivers[edge.from].push(edge.to);
+            }
+        }
         let mut state = State {
             graph,
             seed,
-            has: vec![],
+            has: empty_sets(graph.members()),
             will_have: empty_sets(graph.members()),
             region_will_have: empty_sets(graph.regions.len()),
             regions_of_member,
-            copies: vec![1; origins.len()],
+            copies: vec![0; origins.len()],
+            copies_nearby: vec![vec![0; origins.len()]; graph.members()],
+            counting_receivers,
             budgets: vec![],
             loads: vec![0.0; graph.bandwidths.len()],
             carried: vec![vec![]; graph.edges.len()],
@@ -139,8 +155,8 @@ impl<'a> State<'a> {
         };
         for (chunk, &origin) in origins.iter().enumerate() {
             state.promise(origin, chunk as u32);
+            state.deliver(origin, chunk);
         }
-        state.has = state.will_have.clone();
         state
     }
 
@@ -150,22 +166,20 @@ impl<'a> State<'a> {
         self.take_turns(order);
     }
 
-    /// Returns `None` if nothing moves in this step.
-    fn cost_of_step(&self) -> Option<Cost> {
-        let edges = self.graph.edges.iter().zip(&self.carried);
-        let in_use = edges.filter(|(_, chunks)| !chunks.is_empty());
-        let latency = in_use.map(|(edge, _)| edge.latency).reduce(f64::max)?;
-        let links = self.loads.iter().zip(&self.graph.bandwidths);
-        let busy = links.map(|(chunks, bandwidth)| chunks / bandwidth);
-        Some(Cost::of_step(latency, busy))
+    fn cost_of_step(&self) -> ByProtocol<Cost> {
+        let edges = self
+            .graph
+            .edges
+            .iter()
+            .zip(self.carried.iter().map(Vec::len));
+        self.graph
+            .cost_of_step(edges.filter(|&(_, chunks)| chunks > 0))
     }
 
     fn finish_step(&mut self) -> Vec<Delivery> {
         let mut step = vec![];
         for (edge, chunks) in self.graph.edges.iter().zip(&mut self.carried) {
             for chunk in chunks.drain(..) {
-                self.has[edge.to].insert(chunk as usize);
-                self.copies[chunk as usize] += 1;
                 step.push(Delivery {
                     from: edge.from as u32,
                     to: edge.to as u32,
@@ -173,8 +187,19 @@ impl<'a> State<'a> {
                 });
             }
         }
+        for delivery in &step {
+            self.deliver(delivery.to as usize, delivery.chunk as usize);
+        }
         self.loads.fill(0.0);
         step
+    }
+
+    fn deliver(&mut self, member: usize, chunk: usize) {
+        self.has[member].insert(chunk);
+        self.copies[chunk] += 1;
+        for &receiver in &self.counting_receivers[member] {
+            self.copies_nearby[receiver][chunk] += 1;
+        }
     }
 
     fn enter_regions(&mut self, order: &[usize]) {
@@ -224,26 +249,21 @@ impl<'a> State<'a> {
         for edge in 0..self.is_closed.len() {
             self.is_closed[edge] = !self.has_room(edge);
         }
-        let mut counts = vec![0; self.copies.len()];
-        let with_queue = |&member: &usize| (member, self.wanted_chunks(member, &mut counts));
+        let with_queue = |&member: &usize| (member, self.wanted_chunks(member));
         let mut turns = order.iter().map(with_queue).collect_vec();
         while !turns.is_empty() {
             turns.retain_mut(|(member, queue)| self.take_one(*member, queue));
         }
     }
 
-    /// `copies_nearby` is scratch space, which is all zeros before and after.
-    fn wanted_chunks(&self, member: usize, copies_nearby: &mut [u8]) -> Queue {
+    fn wanted_chunks(&self, member: usize) -> Queue {
         let offered = self.offered_chunks(member);
-        if self.graph.members() <= COUNTS_NEIGHBOURS_UP_TO {
-            for edge in &self.graph.edges[self.graph.incoming[member].clone()] {
-                for chunk in self.has[edge.from].intersection(&offered) {
-                    copies_nearby[chunk] += 1;
-                }
-            }
+        let copies_nearby = &self.copies_nearby[member];
+        let mut urgencies = Vec::with_capacity(offered.count_ones(..));
+        for chunk in offered.ones() {
+            urgencies.push(self.urgency(member, chunk, copies_nearby[chunk]));
         }
-        let urgency = |chunk| self.urgency(member, chunk, mem::take(&mut copies_nearby[chunk]));
-        offered.ones().map(urgency).collect()
+        Queue::from(urgencies)
     }
 
     /// Returns the chunks that `member` lacks and that its open edges offer.

@@ -1,117 +1,103 @@
-//! Makes attempts for one group, and keeps what they gave.
+//! Runs the search that suits a collective, on all routes of a group and on its faster ones alone.
 
-use std::{cell::RefCell, iter, rc::Rc};
-
-use itertools::Itertools;
-use kanga_ir::{Collective, Kind, Rank, cost::Cost, units::Bytes};
-use rustc_hash::FxHashMap;
+use kanga_ir::{Collective, Rank, units::Bytes};
 
 use super::{
-    Attempt,
-    candidates::Candidates,
-    composer::Synthesised,
-    graph::Graph,
-    regions::find_regions,
-    spread::{Spread, spread},
+    attempt::SpreadAttempt,
+    exchange::{ExchangeAttempt, Exchanger, exchange_routes},
+    pairs::neighbour_routes,
+    route_limits::RouteLimits,
+    spreader::Spreader,
 };
-use crate::machine::Machine;
+use crate::{compose::Composer, machine::Machine};
 
-/// Once two attempts have been made for a size, no more are begun after this much work.
-const BUDGET: f64 = 3e7;
-/// An attempt whose guess is this much worse than the best time so far is not worth making.
-const HOPELESS: f64 = 1.1;
-/// Only cheap attempts go on once the best time is this near to the lower bound.
-const NEAR_ENOUGH: f64 = 1.006;
+/// Leaving routes out gains most at small sizes, where attempts are cheap.
+const EFFORT_WITH_LIMITS: f64 = 0.05;
+
+/// All that is needed to make a synthesised schedule again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Attempt {
+    limits: RouteLimits,
+    settings: Settings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Settings {
+    Spread(SpreadAttempt),
+    Exchange(ExchangeAttempt),
+}
+
+enum Search {
+    Spread(Spreader),
+    Exchange(Exchanger),
+}
 
 /// It serves all groups that are wired alike.
 pub struct Synthesiser {
-    /// Each block starts at one of these members.
-    origins: Vec<usize>,
-    /// There is one for each half of the collective, in their order.
-    graphs: Vec<Graph>,
-    candidates: Candidates,
-    results: RefCell<FxHashMap<Attempt, Option<Rc<[Spread]>>>>,
+    /// The first has no limits.
+    searches: Vec<(RouteLimits, Search)>,
 }
 
 impl Synthesiser {
     pub fn new(machine: &mut Machine, members: &[Rank], collective: &Collective) -> Synthesiser {
-        let mut graph = |is_reversed| {
-            let mut graph = Graph::new(machine, members, is_reversed);
-            find_regions(&mut graph, machine, members, is_reversed);
-            graph
+        let is_exchange = collective.kind.is_pairwise();
+        let routes = if is_exchange {
+            exchange_routes(machine, members)
+        } else {
+            neighbour_routes(machine, members)
         };
-        let mut graphs = vec![];
-        if collective.kind.reduces() {
-            graphs.push(graph(true));
+        let mut searches = vec![];
+        for limits in RouteLimits::worth_trying(members.len(), &routes) {
+            let admitted: Vec<_> = routes.iter().filter(|it| limits.admit(&it.route)).collect();
+            let search = if is_exchange {
+                let p = members.len();
+                Search::Exchange(Exchanger::new(machine.topology, p, &admitted, collective))
+            } else {
+                Search::Spread(Spreader::new(machine, members, &admitted, collective))
+            };
+            searches.push((limits, search));
         }
-        if collective.kind != Kind::ReduceScatter {
-            graphs.push(graph(false));
-        }
-        let origins = match collective.kind {
-            Kind::Broadcast => vec![collective.root],
-            _ => (0..members.len()).collect(),
-        };
-        Synthesiser {
-            candidates: Candidates::new(&graphs, &origins),
-            origins,
-            graphs,
-            results: RefCell::default(),
-        }
+        Synthesiser { searches }
     }
 
     /// Returns the fastest attempt at `size`, or `None` if none takes less than `seconds_to_beat`.
-    pub fn best(&self, size: Bytes, seconds_to_beat: f64) -> Option<Attempt> {
-        let block_bytes = size.0 as f64 / self.origins.len() as f64;
-        let lower_bound = self.candidates.least_seconds(block_bytes);
+    pub fn best(&self, size: Bytes, mut seconds_to_beat: f64) -> Option<Attempt> {
         let mut best = None;
-        let mut best_seconds = seconds_to_beat;
-        let mut work = 0.0;
-        for (number, candidate) in self.candidates.ranked(block_bytes).into_iter().enumerate() {
-            let looks_hopeless = candidate.guess > HOPELESS * best_seconds;
-            let is_near_enough = work > BUDGET / 30.0 && best_seconds <= NEAR_ENOUGH * lower_bound;
-            let is_over_budget = number >= 2 && work > BUDGET && best_seconds.is_finite();
-            if is_over_budget || (best.is_some() && (is_near_enough || looks_hopeless)) {
-                break;
-            }
-            work += candidate.work;
-            let is_dear = candidate.work > 3.0 * BUDGET;
-            if candidate.least_seconds >= best_seconds || (is_dear && looks_hopeless) {
-                continue;
-            }
-            let Some(spreads) = self.make(&candidate.attempt) else {
-                continue;
+        for &(limits, ref search) in &self.searches {
+            let effort = if limits == RouteLimits::NONE {
+                1.0
+            } else {
+                EFFORT_WITH_LIMITS
             };
-            let cost: Cost = spreads.iter().map(|spread| spread.cost).sum();
-            let seconds = cost.seconds(block_bytes / candidate.attempt.chunks as f64);
-            if seconds < best_seconds * (1.0 - 1e-9) {
-                best = Some(candidate.attempt);
-                best_seconds = seconds;
+            let found = match search {
+                Search::Spread(spreader) => {
+                    let found = spreader.best(size, seconds_to_beat, effort);
+                    found.map(|(attempt, seconds)| (Settings::Spread(attempt), seconds))
+                }
+                Search::Exchange(exchanger) => {
+                    let found = exchanger.best(size, seconds_to_beat);
+                    found.map(|(attempt, seconds)| (Settings::Exchange(attempt), seconds))
+                }
+            };
+            if let Some((settings, seconds)) = found {
+                best = Some(Attempt { limits, settings });
+                seconds_to_beat = seconds;
             }
         }
         best
     }
 
-    /// An attempt that suits another group may not work for this one, which then floods.
-    pub fn composer(&self, attempt: &Attempt) -> Synthesised {
-        let flood = || self.make(&Attempt::flood(attempt.chunks));
-        let spreads = self.make(attempt).or_else(flood);
-        Synthesised {
-            ranks: self.graphs[0].members(),
-            chunks: attempt.chunks,
-            spreads: spreads.expect("a flood reaches all of a connected group"),
+    /// The attempt may have been made for another group. If its limits do not suit this one, all
+    /// routes are used.
+    pub fn composer(&self, attempt: &Attempt) -> Box<dyn Composer> {
+        let same_limits = self.searches.iter().find(|it| it.0 == attempt.limits);
+        let (_, search) = same_limits.unwrap_or(&self.searches[0]);
+        match (search, &attempt.settings) {
+            (Search::Spread(spreader), Settings::Spread(it)) => Box::new(spreader.composer(it)),
+            (Search::Exchange(exchanger), Settings::Exchange(it)) => {
+                Box::new(exchanger.composer(*it))
+            }
+            _ => unreachable!("all groups of a collective have the same kind of search"),
         }
-    }
-
-    fn make(&self, attempt: &Attempt) -> Option<Rc<[Spread]>> {
-        let make = || {
-            let of_block = |&origin| iter::repeat_n(origin, attempt.chunks);
-            let chunk_origins = self.origins.iter().flat_map(of_block).collect_vec();
-            let graphs = self.graphs.iter();
-            graphs
-                .map(|graph| spread(graph, &chunk_origins, attempt))
-                .collect()
-        };
-        let mut results = self.results.borrow_mut();
-        results.entry(attempt.clone()).or_insert_with(make).clone()
     }
 }

@@ -1,4 +1,4 @@
-//! Carries transfers that have no route through other members of their group.
+//! Carries transfers that have no route, or a slow one, through other members of their group.
 //!
 //! Extra steps before a step copy each such source toward its reader, through temporaries. They
 //! write nothing else, so the step still reads what it would have read.

@@ -5,11 +5,15 @@ use rustc_hash::FxHashMap;
 
 use super::{
     congestion::Congestion,
-    search::{Detour, Detours},
+    search::{Detour, Detours, Usable},
 };
+use crate::slow_routes::SlowRoutes;
 
 pub struct Relay<'a> {
+    usable: Usable<'a>,
     detours: Detours<'a>,
+    /// These stay near, since a detour through another node would take the network after all.
+    detours_round_slow_routes: Detours<'a>,
     first_free_temp: u32,
 }
 
@@ -30,7 +34,11 @@ struct Read {
 
 impl<'a> Relay<'a> {
     /// It keeps clear of the temporaries that `steps` use.
-    pub fn new<'s>(groups: &'a [Vec<Rank>], steps: impl Iterator<Item = &'s Step>) -> Relay<'a> {
+    pub fn new<'s>(
+        groups: &'a [Vec<Rank>],
+        slow_routes: &'a SlowRoutes,
+        steps: impl Iterator<Item = &'s Step>,
+    ) -> Relay<'a> {
         let mut first_free_temp = 0;
         for instruction in steps.flat_map(Step::iter) {
             for place in instruction.from.iter().chain([&instruction.to]) {
@@ -39,8 +47,13 @@ impl<'a> Relay<'a> {
                 }
             }
         }
+        let usable = Usable {
+            slow_pairs: &slow_routes.pairs,
+        };
         Relay {
-            detours: Detours::new(groups),
+            usable,
+            detours: Detours::new(groups, usable),
+            detours_round_slow_routes: Detours::new(&slow_routes.neighbourhoods, usable),
             first_free_temp,
         }
     }
@@ -56,7 +69,7 @@ impl<'a> Relay<'a> {
         mut budget: usize,
     ) -> Result<Option<Vec<Step>>, OverBudget> {
         let mut unrouted: Vec<Read> = remote_reads(step)
-            .filter(|read| !router.reaches(read.source.rank, read.reader))
+            .filter(|read| self.needs_a_relay(router, step, read))
             .collect();
         if unrouted.is_empty() {
             return Ok(None);
@@ -66,8 +79,9 @@ impl<'a> Relay<'a> {
 
         let mut congestion = Congestion::default();
         for read in remote_reads(step) {
-            if router.hop(read.source.rank, read.reader).is_some() {
-                congestion.add_direct(router, read.source.rank, read.reader);
+            let from = read.source.rank;
+            if router.hop(from, read.reader).is_some() && !self.usable.is_slow(from, read.reader) {
+                congestion.add_direct(router, from, read.reader);
             }
         }
 
@@ -77,7 +91,12 @@ impl<'a> Relay<'a> {
         for (done, read) in unrouted.into_iter().enumerate() {
             let chunks = step.get(read.instruction).chunks;
             let from = read.source.rank;
-            let vias = match self.detours.between(router, from, read.reader) {
+            let detours = if self.usable.is_slow(from, read.reader) {
+                &mut self.detours_round_slow_routes
+            } else {
+                &mut self.detours
+            };
+            let vias = match detours.between(router, from, read.reader) {
                 Detour::Through(vias) => &vias[..],
                 Detour::ThroughOneOf(vias) => {
                     let has_the_data = |via| copies.made.contains_key(&(read.source, chunks, via));
@@ -102,6 +121,14 @@ impl<'a> Relay<'a> {
         }
         copies.steps.push(last_step);
         Ok(Some(copies.steps))
+    }
+
+    /// What a switch sums or multicasts does not take the route between its ranks.
+    fn needs_a_relay(&self, router: &mut Router, step: &Step, read: &Read) -> bool {
+        if self.usable.is_slow(read.source.rank, read.reader) {
+            return !step.get(read.instruction).in_switch;
+        }
+        !router.reaches(read.source.rank, read.reader)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Finds the ranks that a transfer without a route can be relayed through.
+//! Finds the ranks that a transfer without a usable route can be relayed through.
 
 use itertools::Itertools;
 use kanga_ir::{
@@ -20,8 +20,29 @@ pub enum Detour {
     ThroughOneOf(Vec<Rank>),
 }
 
+/// Says which routes a schedule may take.
+#[derive(Clone, Copy)]
+pub struct Usable<'a> {
+    pub slow_pairs: &'a FxHashSet<(Rank, Rank)>,
+}
+
+impl Usable<'_> {
+    pub fn is_slow(self, from: Rank, to: Rank) -> bool {
+        !self.slow_pairs.is_empty() && self.slow_pairs.contains(&(from, to))
+    }
+
+    pub fn reaches(self, router: &mut Router, from: Rank, to: Rank) -> bool {
+        !self.is_slow(from, to) && router.reaches(from, to)
+    }
+
+    fn keep_those_between(self, router: &mut Router, from: Rank, to: Rank, vias: &mut Vec<Rank>) {
+        vias.retain(|&via| self.reaches(router, from, via) && self.reaches(router, via, to));
+    }
+}
+
 pub struct Detours<'a> {
     groups: &'a [Vec<Rank>],
+    usable: Usable<'a>,
     /// It is filled when the first detour is needed.
     group_of: FxHashMap<Rank, usize>,
     known: FxHashMap<(Rank, Rank), Detour>,
@@ -41,9 +62,10 @@ struct Search {
 }
 
 impl<'a> Detours<'a> {
-    pub fn new(groups: &'a [Vec<Rank>]) -> Detours<'a> {
+    pub fn new(groups: &'a [Vec<Rank>], usable: Usable<'a>) -> Detours<'a> {
         Detours {
             groups,
+            usable,
             group_of: FxHashMap::default(),
             known: FxHashMap::default(),
             search: Search::default(),
@@ -71,7 +93,7 @@ impl<'a> Detours<'a> {
         let group = self.group_of[&from];
         let mut vias = corners(router, from, to);
         vias.retain(|via| self.group_of.get(via) == Some(&group));
-        keep_those_between(router, from, to, &mut vias);
+        self.usable.keep_those_between(router, from, to, &mut vias);
 
         if vias.is_empty() {
             let shortest = self.shortest(router, group, from, to).unwrap_or_default();
@@ -83,7 +105,7 @@ impl<'a> Detours<'a> {
                 .take(SMALL_GROUP)
                 .take_while(|rank| self.search.parents[rank] == from);
             vias = neighbours.copied().chain([via]).unique().collect();
-            keep_those_between(router, from, to, &mut vias);
+            self.usable.keep_those_between(router, from, to, &mut vias);
         }
         if vias.len() > 1 {
             Detour::ThroughOneOf(vias)
@@ -125,14 +147,14 @@ impl<'a> Detours<'a> {
             for next in candidates {
                 if self.group_of.get(&next) == Some(&group)
                     && !search.parents.contains_key(&next)
-                    && router.reaches(here, next)
+                    && self.usable.reaches(router, here, next)
                 {
                     search.parents.insert(next, here);
                     search.seen.push(next);
                 }
             }
         }
-        Some(search.stops_on_the_way(router, to))
+        Some(search.stops_on_the_way(router, self.usable, to))
     }
 }
 
@@ -147,10 +169,6 @@ fn corners(router: &Router, from: Rank, to: Rank) -> Vec<Rank> {
         }
     }
     corners.into_iter().sorted().dedup().collect()
-}
-
-fn keep_those_between(router: &mut Router, from: Rank, to: Rank, vias: &mut Vec<Rank>) {
-    vias.retain(|&via| router.reaches(from, via) && router.reaches(via, to));
 }
 
 impl Search {
@@ -170,7 +188,7 @@ impl Search {
     }
 
     /// Returns those ranks of the path to `to` that no route can pass over.
-    fn stops_on_the_way(&self, router: &mut Router, to: Rank) -> Vec<Rank> {
+    fn stops_on_the_way(&self, router: &mut Router, usable: Usable, to: Rank) -> Vec<Rank> {
         let start = self.seen[0];
         let mut path = vec![];
         let mut rank = to;
@@ -182,7 +200,7 @@ impl Search {
         let mut stops = vec![];
         let mut last_stop = start;
         for (&via, &next) in path.iter().rev().tuple_windows() {
-            if !router.reaches(last_stop, next) {
+            if !usable.reaches(router, last_stop, next) {
                 last_stop = via;
                 stops.push(via);
             }

@@ -1,0 +1,166 @@
+//! The rails of a network, and how the blocks between two nodes are dealt out to them.
+//!
+//! A *rail* joins the ports that have the same number on every node. On a network without rails, such
+//! ports are still a good way to pair the members of two nodes.
+
+use itertools::{Itertools, iproduct};
+use kanga_ir::{
+    Rank, Topology,
+    topology::{Layer, Scope, Wiring},
+};
+
+/// Where a member attaches to the network. Several members of a node may share a port.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Port {
+    rail: u32,
+    bandwidth: f64,
+}
+
+/// The way of one block from one node to another. Members are named by their places on their nodes.
+#[derive(Clone, Copy)]
+pub struct Crossing {
+    pub sender: usize,
+    /// This member of the sender's node puts the block on the network.
+    pub exit: usize,
+    /// This member of the receiver's node takes it off.
+    pub entry: usize,
+    pub receiver: usize,
+}
+
+/// Whether the network has rails, and the `ranks` are on more than one of them.
+pub fn are_on_several_rails(topology: &Topology, ranks: &[Rank]) -> bool {
+    topology.layers().iter().any(has_rails)
+        && !ranks
+            .iter()
+            .map(|&it| port_of(topology, it).rail)
+            .all_equal()
+}
+
+pub fn port_of(topology: &Topology, rank: Rank) -> Port {
+    let ranks_per_chip = topology.width(Scope::Chip);
+    let chips_per_node = topology.width(Scope::Node) / ranks_per_chip;
+    let mut layers = topology.layers().iter();
+    let with_rails = layers.clone().find(|layer| has_rails(layer));
+    match with_rails.or_else(|| layers.find(|layer| is_network(layer))) {
+        Some(network) => Port {
+            rail: network.port(network.site(rank)) % chips_per_node,
+            bandwidth: network.port_bandwidth(network.site(rank)),
+        },
+        // Other wirings join the chips that have the same place on their nodes.
+        None => Port {
+            rail: rank.0 / ranks_per_chip % chips_per_node,
+            bandwidth: 1.0,
+        },
+    }
+}
+
+fn has_rails(layer: &Layer) -> bool {
+    matches!(layer.axis.wiring, Wiring::Switch { rails: true, .. })
+}
+
+fn is_network(layer: &Layer) -> bool {
+    layer.axis.scope == Scope::Cluster && matches!(layer.axis.wiring, Wiring::Switch { .. })
+}
+
+/// Returns the way of each block between two nodes, whose members have the ports `from` and `to`.
+///
+/// A block takes its receiver's lane, unless there is none or that would then take longer than an
+/// even load on all lanes. The other blocks take the least loaded lanes.
+pub fn crossings(from: &[Port], to: &[Port], are_rails_joined: bool) -> Vec<Crossing> {
+    let mut lanes = lanes(from, to, are_rails_joined);
+    let even_seconds = seconds_if_even(lanes.clone(), from.len() * to.len());
+
+    let mut crossings = vec![];
+    let mut left_over = vec![];
+    // The receivers take turns, so that those on a full lane give up equally many blocks.
+    for (sender, receiver) in iproduct!(0..from.len(), 0..to.len()) {
+        let own_lane = lanes.iter_mut().find(|it| it.entries.contains(&receiver));
+        match own_lane {
+            Some(lane) if lane.seconds_with_one_more() <= even_seconds => {
+                crossings.push(lane.carry(sender, receiver));
+            }
+            _ => left_over.push((sender, receiver)),
+        }
+    }
+    for (sender, receiver) in left_over {
+        // A block that leaves by its sender's own lane is spared the first step.
+        let own_lane = lanes.iter().position(|lane| {
+            lane.exits.contains(&sender) && lane.seconds_with_one_more() <= even_seconds
+        });
+        let lane = own_lane.unwrap_or_else(|| least_loaded(&lanes));
+        crossings.push(lanes[lane].carry(sender, receiver));
+    }
+    crossings
+}
+
+/// A port of one node and a port of another, with the members that share each.
+#[derive(Clone)]
+struct Lane {
+    exits: Vec<usize>,
+    entries: Vec<usize>,
+    bandwidth: f64,
+    blocks: usize,
+}
+
+/// Each rail that both nodes are on is a lane. Their other ports are paired off if a spine joins the
+/// rails, or if there is no other way.
+fn lanes(from: &[Port], to: &[Port], are_rails_joined: bool) -> Vec<Lane> {
+    let rails = |ports: &[Port]| ports.iter().map(|port| port.rail).dedup().collect_vec();
+    let (from_rails, to_rails) = (rails(from), rails(to));
+    let common = from_rails.iter().filter(|rail| to_rails.contains(rail));
+    let mut pairs = common.map(|&rail| (rail, rail)).collect_vec();
+    if are_rails_joined || pairs.is_empty() {
+        let spare_exits = from_rails.iter().filter(|rail| !to_rails.contains(rail));
+        let spare_entries = to_rails.iter().filter(|rail| !from_rails.contains(rail));
+        pairs.extend(spare_exits.copied().zip(spare_entries.copied()));
+    }
+
+    let on_rail = |ports: &[Port], rail| ports.iter().positions(|it| it.rail == rail).collect_vec();
+    let lane = |(from_rail, to_rail)| {
+        let exits = on_rail(from, from_rail);
+        let entries = on_rail(to, to_rail);
+        Lane {
+            bandwidth: from[exits[0]].bandwidth.min(to[entries[0]].bandwidth),
+            exits,
+            entries,
+            blocks: 0,
+        }
+    };
+    pairs.into_iter().map(lane).collect()
+}
+
+/// Returns the least time in which the lanes can carry so many whole blocks of one byte.
+fn seconds_if_even(mut lanes: Vec<Lane>, blocks: usize) -> f64 {
+    let mut seconds = 0.0;
+    for _ in 0..blocks {
+        let lane = least_loaded(&lanes);
+        seconds = lanes[lane].seconds_with_one_more();
+        lanes[lane].blocks += 1;
+    }
+    seconds
+}
+
+fn least_loaded(lanes: &[Lane]) -> usize {
+    let seconds = lanes.iter().map(Lane::seconds_with_one_more);
+    let least = seconds.position_min_by(f64::total_cmp);
+    least.expect("two nodes have a lane")
+}
+
+impl Lane {
+    fn seconds_with_one_more(&self) -> f64 {
+        (self.blocks + 1) as f64 / self.bandwidth
+    }
+
+    /// The members on a port share its work by the receivers.
+    fn carry(&mut self, sender: usize, receiver: usize) -> Crossing {
+        self.blocks += 1;
+        let own_turn = self.entries.iter().position(|&entry| entry == receiver);
+        let turn = own_turn.unwrap_or(receiver);
+        Crossing {
+            sender,
+            exit: self.exits[turn % self.exits.len()],
+            entry: self.entries[turn % self.entries.len()],
+            receiver,
+        }
+    }
+}
