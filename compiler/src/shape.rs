@@ -29,6 +29,7 @@ pub struct Shape {
     pub unrouted: Option<(Rank, Rank)>,
     /// If a relay has much more bandwidth than some route, it is the faster from this size on.
     pub size_for_relays: Option<Bytes>,
+    /// Whether some node has several members, and the group is on several rails of a network.
     pub is_on_several_rails: bool,
     /// Whether it extends along several axes that are worth a stage each.
     pub has_several_axes: bool,
@@ -67,7 +68,7 @@ impl Shape {
             is_on_a_reducing_switch: topology.reducing_switch(&ranks).is_some(),
             unrouted: machine.router.unrouted_pair(&ranks),
             size_for_relays: slow_routes::size_for_relays(machine, &ranks),
-            is_on_several_rails: rails::are_on_several_rails(topology, &ranks),
+            is_on_several_rails: most_per_node > 1 && rails::are_on_several_rails(topology, &ranks),
             has_aligned_chips: is_sorted && are_aligned(chips.iter().map(|it| it.len())),
             has_aligned_nodes: is_sorted && are_aligned(nodes.iter().map(|it| it.len())),
             has_several_axes: has_several_axes(topology, &group.seats),

@@ -24,11 +24,7 @@ use crate::{
 
 pub const SPEC: Spec = Spec {
     collectives: &[Kind::AllToAll, Kind::AllToAllV],
-    needs: &[
-        Need::SeveralPods,
-        Need::SeveralRanksPerNode,
-        Need::SeveralRails,
-    ],
+    needs: &[Need::SeveralPods, Need::SeveralRails],
     size_limits: &[],
     is_off_by_default: false,
     mesh_role: MeshRole::Unrelated,

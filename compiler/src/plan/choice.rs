@@ -123,7 +123,7 @@ fn most_slices(
     let chunks = chunks_per_unit as f64 * (units_per_slice * tracks.len()) as f64;
 
     // An all-to-all has a block for each pair, and a slice has a range of each.
-    let blocks_of = |group: &Vec<Rank>| collective.kind.blocks(group.len()) as f64;
+    let blocks_of = |group: &Vec<_>| collective.kind.blocks(group.len()) as f64;
     let all_blocks: f64 = collective.groups.iter().map(blocks_of).sum();
 
     let most = (MAX_INSTRUCTIONS / instructions.max(all_blocks))

@@ -22,6 +22,9 @@ use crate::machine::Machine;
 const BUDGET: f64 = 3e7;
 /// An attempt whose guess is this much worse than the best time so far is not worth making.
 const HOPELESS: f64 = 1.1;
+/// A guess is rough, so the first little work is spent more freely.
+const HOPELESS_IF_CHEAP: f64 = 1.5;
+const CHEAP_WORK: f64 = BUDGET / 100.0;
 /// Only cheap attempts go on once the best time is this near to the lower bound.
 const NEAR_ENOUGH: f64 = 1.006;
 
@@ -79,7 +82,13 @@ impl Spreader {
         let mut best_seconds = seconds_to_beat;
         let mut work = 0.0;
         for (number, candidate) in self.candidates.ranked(block_bytes).into_iter().enumerate() {
-            let looks_hopeless = candidate.guess > HOPELESS * best_seconds;
+            let is_cheap = work + candidate.work < CHEAP_WORK;
+            let hopeless = if is_cheap {
+                HOPELESS_IF_CHEAP
+            } else {
+                HOPELESS
+            };
+            let looks_hopeless = candidate.guess > hopeless * best_seconds;
             let is_near_enough = work > BUDGET / 30.0 && best_seconds <= NEAR_ENOUGH * lower_bound;
             let is_over_budget = number >= 2 && work > effort * BUDGET && best_seconds.is_finite();
             if is_over_budget || (best.is_some() && (is_near_enough || looks_hopeless)) {

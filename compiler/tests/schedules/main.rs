@@ -1,11 +1,14 @@
 //! What the compiler emits and says about it.
 
+mod all_to_all;
 mod dataflows;
+mod graphs;
 mod mutation;
 mod nccl;
 mod prices;
 mod searches;
 mod selection;
+mod slow_routes;
 mod switches;
 mod terms;
 mod wiring;

@@ -31,8 +31,6 @@ const GAIN_PER_DOUBLING: f64 = 0.01;
 const WORTHWHILE_GAIN: f64 = 1.005;
 /// The flow is not balanced if its transfers take less than this part of the time.
 const NEGLIGIBLE: f64 = 0.05;
-/// No more rounds are tried once the time has risen by this factor.
-const RISING: f64 = 1.15;
 const ROUNDS: [usize; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512];
 /// No more rounds are tried once the attempts for a size have scanned about this many parcels.
 const BUDGET: usize = 8_000_000;
@@ -106,13 +104,12 @@ impl Outcome {
     }
 }
 
-/// How the attempts on one flow have gone, as their rounds rose.
+/// The attempts on one flow. It has the least figures among the latest of them, since those with more
+/// rounds will have no less.
 struct Series {
     paths: Paths,
-    least_seconds: f64,
-    /// This is the least among the latest attempts. Those with more rounds will have no less.
+    latency: f64,
     handicap: f64,
-    is_rising: bool,
 }
 
 impl Exchanger {
@@ -143,13 +140,11 @@ impl Exchanger {
         let mut all_series = self.series_worth_trying(bytes, goal);
         for rounds in ROUNDS {
             for series in &mut all_series {
-                let transfer_seconds = self.flow(series.paths).seconds * bytes;
-                let can_win =
-                    transfer_seconds < goal && transfer_seconds * series.handicap < best_score;
-                if series.is_rising || !can_win {
+                let least_seconds = series.latency + self.flow(series.paths).seconds * bytes;
+                if least_seconds >= goal || least_seconds * series.handicap >= best_score {
                     continue;
                 }
-                let mut least_seconds = f64::INFINITY;
+                series.latency = f64::INFINITY;
                 series.handicap = f64::INFINITY;
                 for attempt in self.attempts(series.paths, rounds) {
                     let outcome = self.outcome(attempt);
@@ -158,12 +153,10 @@ impl Exchanger {
                         best = Some((attempt, seconds));
                         best_score = seconds * outcome.handicap();
                     }
-                    least_seconds = least_seconds.min(seconds);
+                    series.latency = series.latency.min(outcome.seconds(0.0));
                     series.handicap = series.handicap.min(outcome.handicap());
                     work += outcome.work();
                 }
-                series.is_rising = least_seconds > RISING * series.least_seconds;
-                series.least_seconds = series.least_seconds.min(least_seconds);
             }
             if work > BUDGET {
                 break;
@@ -183,9 +176,8 @@ impl Exchanger {
         };
         let start = |&paths| Series {
             paths,
-            least_seconds: f64::INFINITY,
+            latency: 0.0,
             handicap: 1.0,
-            is_rising: false,
         };
         paths.iter().map(start).collect()
     }
