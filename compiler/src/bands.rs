@@ -19,7 +19,7 @@ const SLACK_BY_COST: f64 = 1.02;
 /// Besides the powers of two, `select = cost` may try this many sizes.
 const MAX_REFINEMENTS: usize = 16;
 /// A schedule with more sources than this is not stored again only to change its protocol.
-const MAX_REPEATED_SOURCES: f64 = 2e6;
+const MAX_REPEATED_SOURCES: f64 = 5e5;
 /// No power of two below this is tried.
 const SMALLEST_POWER: u32 = 10;
 

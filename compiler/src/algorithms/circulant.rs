@@ -63,6 +63,10 @@ impl Composer for Circulant {
         chunks_to_share(kind, self.members.len())
     }
 
+    fn has_nested_sets(&self) -> bool {
+        false
+    }
+
     fn compose(&self, task: &Task, out: &mut Steps) {
         self.scatter_then_gather(task, out);
     }

@@ -13,6 +13,12 @@ pub trait Composer {
         1
     }
 
+    /// Whether any two of its sets of chunks are disjoint, or one holds the other. A proof then takes
+    /// each set as a whole, however many ranges it has.
+    fn has_nested_sets(&self) -> bool {
+        true
+    }
+
     /// Writes the task's instructions from step 0 on. Its members are those that were fitted.
     fn compose(&self, task: &Task, out: &mut Steps);
 }

@@ -19,6 +19,10 @@ use crate::{
 
 /// Slices that kanga chooses keep a band within this many instructions.
 const MAX_INSTRUCTIONS: f64 = 2e6;
+/// They also keep its proof within this many visits to sources.
+const MAX_VISITS: f64 = 2e7;
+/// A range of sizes has several bands, so each gets fewer.
+const MAX_VISITS_IN_A_RANGE: f64 = 2.5e6;
 
 /// A stage in its place on a track.
 pub struct PlacedStage<'a> {
@@ -106,17 +110,27 @@ fn most_slices(
     let stages = || tracks.iter().flatten();
     let instructions: f64 = stages().map(|it| it.stage.profile.instructions).sum();
 
-    // A stage that moves many blocks as one has that many ranges in a source, and a proof visits each.
+    // A stage that moves many blocks as one has that many ranges in a source, and a proof may have to
+    // visit each.
     let blocks = match collective.kind {
         Kind::AllReduce => 1,
         _ => collective.groups.iter().map(Vec::len).max().unwrap_or(1),
     };
-    let ranges_of = |PlacedStage { stage, divisor }: &PlacedStage| {
+    let visits_of = |PlacedStage { stage, divisor }: &PlacedStage| {
+        if stage.composers.iter().all(|it| it.has_nested_sets()) {
+            return stage.profile.sources;
+        }
         let divisor = *divisor * stage.groups.classes[0].divisor as usize;
-        let blocks_per_source = blocks / stage.groups.largest_size() / divisor;
+        let blocks_per_source = blocks / divisor / stage.profile.steps().max(1);
         stage.profile.sources * blocks_per_source.max(1) as f64
     };
-    let ranges: f64 = stages().map(ranges_of).sum();
+    let visits: f64 = stages().map(visits_of).sum();
+    let has_one_size = collective.sizes.is_some_and(|sizes| sizes.min == sizes.max);
+    let max_visits = if has_one_size {
+        MAX_VISITS
+    } else {
+        MAX_VISITS_IN_A_RANGE
+    };
 
     let is_staged = tracks[0].len() > 1;
     let units_per_slice = if is_staged { Slicing::WIDEST } else { 1 };
@@ -127,7 +141,7 @@ fn most_slices(
     let all_blocks: f64 = collective.groups.iter().map(blocks_of).sum();
 
     let most = (MAX_INSTRUCTIONS / instructions.max(all_blocks))
-        .min(limits::SOURCES as f64 / ranges)
+        .min(max_visits / visits)
         .min(limits::CHUNKS_PER_BLOCK as f64 / chunks);
     (most as usize).max(1)
 }

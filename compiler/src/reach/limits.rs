@@ -172,7 +172,7 @@ fn limits_without_root(
 
 fn limits_with_root(model: &Model, grouped: Line) -> SizeLimits {
     let limit = |line: Line, later: [Option<Line>; 3]| as_limit(line.overtaken_at(later));
-    let chain = Some(model.chain());
+    let chain = model.chain();
     let axes = model.axes().map(|axes| model.after_scatter(axes));
     let scatter_gather = model.after_scatter(model.mesh());
     SizeLimits {

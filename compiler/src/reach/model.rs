@@ -146,12 +146,15 @@ impl<'m, 'a> Model<'m, 'a> {
     }
 
     /// A sliced chain takes a + b + 2√(ab). This line touches that where b is four times a.
-    pub fn chain(&self) -> Line {
+    ///
+    /// It is `None` for a chain that would need more slices than a schedule can afford.
+    pub fn chain(&self) -> Option<Line> {
+        const LONGEST_CHAIN: usize = 512;
         let ring = self.ring();
-        Line {
+        (self.ranks() <= LONGEST_CHAIN).then_some(Line {
             latency: 3.0 * ring.latency,
             per_byte: 1.5 * ring.per_byte,
-        }
+        })
     }
 
     /// Returns the line of a scatter from the root, followed by an all-gather. On a switch the two use
@@ -263,7 +266,7 @@ impl<'m, 'a> Model<'m, 'a> {
         let messages = self.greatest(|axis| (axis.extent - 1) as f64 * axis.message);
         let axes = self.outer_axes.len() as f64;
         let per_byte = self.greatest(|axis| axis.sharing_groups() / axis.capacity);
-        let least_seconds = 0.1 * self.farthest_latency();
+        let least_seconds = 0.025 * self.farthest_latency();
         as_limit((axes * axes * messages).max(least_seconds) / per_byte)
     }
 }
