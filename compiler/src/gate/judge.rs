@@ -197,8 +197,12 @@ impl Gate<'_> {
         if self.reach.has_natural_groups {
             return Ok(());
         }
-        // Where there are axes to go by, they make better groups.
-        require(!shape.has_several_axes, Refusal::AxesSuffice)?;
+        // Where there are axes to go by, they make better groups, unless they cut across the pairwise sum.
+        let may_cut_across = self.order == Order::Tree && !shape.ranks.is_power_of_two();
+        require(
+            !shape.has_several_axes || may_cut_across,
+            Refusal::AxesSuffice,
+        )?;
         let is_fit = self.check_reach_of_mesh(shape).is_ok()
             && self
                 .check_peers_of_mesh(Algorithm::Mesh.spec(), shape, size)

@@ -10,7 +10,7 @@ use crate::{
     algorithms::spec::Construction,
     machine::Machine,
     outline::{Subgroup, Subgroups},
-    reach::Reach,
+    reach::{Reach, Widest},
     shape::Shape,
 };
 
@@ -39,7 +39,12 @@ impl ConcurrentGroups {
         whole: Option<&Reach>,
     ) -> Self {
         let classes = classes(machine, &subgroups.groups);
-        let widest = (classes[0].first_group, &classes[0].shape);
+        let chips = classes.iter().map(|class| class.shape.chips);
+        let widest = Widest {
+            index: classes[0].first_group,
+            shape: &classes[0].shape,
+            fewest_chips: chips.min().unwrap_or(1),
+        };
         let reach = Reach::new(machine, &subgroups, widest, order, whole);
         ConcurrentGroups {
             subgroups: Rc::new(subgroups),
@@ -79,10 +84,6 @@ impl ConcurrentGroups {
         classes
             .map(|class| (&class.shape, Bytes(size.0.div_ceil(class.divisor))))
             .collect()
-    }
-
-    pub fn largest_size(&self) -> usize {
-        self.shapes().map(|shape| shape.ranks).max().unwrap_or(1)
     }
 
     pub fn member_count(&self) -> usize {

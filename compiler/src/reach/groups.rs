@@ -18,6 +18,8 @@ pub struct Grouping {
     pub is_natural: bool,
     /// Whether all groups have the same size.
     pub is_even: bool,
+    /// The busiest member serves this many rails. Only a short last block of the pairwise sum has several.
+    pub most_rails: usize,
 }
 
 /// What a step of a mesh costs, apart from its bytes.
@@ -59,6 +61,11 @@ impl Grouping {
             size,
             is_natural: natural.is_some(),
             is_even: ranks.is_multiple_of(size),
+            most_rails: if is_pairwise {
+                size / last_size(ranks, size)
+            } else {
+                1
+            },
         }
     }
 }
@@ -133,10 +140,14 @@ fn best_size(ranks: usize, step: StepCost) -> usize {
 fn best_aligned_size(ranks: usize, step: StepCost) -> usize {
     let sizes = (2..=LARGEST_GROUP.min(ranks - 1)).filter(|size| size.is_power_of_two());
     least_by(sizes, |size| {
-        let last = (ranks - 1) % size + 1;
+        let last = last_size(ranks, size);
         let extra_bytes = 1.0 / last as f64 - 1.0 / size as f64;
         step.in_groups(ranks, size) * (1.0 + 2.0 * extra_bytes)
     })
+}
+
+fn last_size(ranks: usize, size: usize) -> usize {
+    (ranks - 1) % size + 1
 }
 
 /// Of sizes with equal scores, it takes the largest.

@@ -22,6 +22,9 @@ const TOO_WIDE: f64 = 1.25;
 /// These are Neuron's limits. They hold at least where the algorithm wastes no bandwidth.
 const NEURON_MESH_MAX: Bytes = Bytes(1 << 20);
 const NEURON_RDH_MAX: Bytes = Bytes(56 << 20);
+const NEURON_MESH_NODES: u64 = 16;
+/// Where the pairwise sum has no even groups, a wide mesh is the only way to waste no bandwidth.
+const MESH_NODES_FOR_PAIRWISE_SUMS: u64 = 128;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct SizeLimits {
@@ -38,6 +41,7 @@ struct SizeLimits {
 pub struct Reach {
     limits: SizeLimits,
     tree_max: Bytes,
+    mesh_max_nodes: u64,
     /// Above this size, `axes` runs on all axes at once.
     pub rotation_min: Bytes,
     /// If a mesh would spend more on its messages than on a further step, that matters up to this size.
@@ -50,23 +54,32 @@ pub struct Reach {
     hop_latency: f64,
 }
 
+/// The subgroup that stands for all those that run at once.
+pub struct Widest<'s> {
+    pub index: usize,
+    pub shape: &'s Shape,
+    /// Of all the subgroups, the smallest has this many chips.
+    pub fewest_chips: usize,
+}
+
 impl Reach {
-    /// The subgroups run at once, and the one at `widest` has the `shape`. If they are a stage, `whole`
-    /// is the reach of the collective's own groups.
+    /// If the subgroups are a stage, `whole` is the reach of the collective's own groups.
     pub fn new(
         machine: &mut Machine,
         subgroups: &Subgroups,
-        (widest, shape): (usize, &Shape),
+        widest: Widest,
         order: Order,
         whole: Option<&Reach>,
     ) -> Reach {
-        let group = &subgroups.groups[widest];
+        let shape = widest.shape;
+        let group = &subgroups.groups[widest.index];
         let axes = AxisFigures::all_of(machine.topology, group, &subgroups.groups);
-        let model = Model::new(&axes, shape);
+        let model = Model::new(&axes, shape, widest.fewest_chips);
         let is_pairwise = order == Order::Tree && subgroups.kind.reduces();
         let grouping = Grouping::new(&axes, &group.seats, model.farthest_hop(), is_pairwise);
         let grouped = model.grouped(&grouping);
 
+        let has_short_group = is_pairwise && !grouping.is_even;
         let mut limits = if subgroups.kind.has_root() {
             limits_with_root(&model, grouped)
         } else {
@@ -82,12 +95,20 @@ impl Reach {
         if is_pairwise && !shape.ranks.is_power_of_two() {
             // RDH's pairwise form for such a count wastes more bandwidth than any mesh.
             limits.rdh_max = Bytes(0);
+            if model.is_thrifty(model.mesh()) && !subgroups.kind.has_root() {
+                limits.mesh_max = Bytes(u64::MAX);
+            }
         }
         Reach {
             limits,
             tree_max: tree_crossover(machine, &group.members),
             rotation_min: model.rotation_min(),
-            mesh_is_too_wide_up_to: too_wide_up_to(&model, grouped),
+            mesh_is_too_wide_up_to: too_wide_up_to(&model, grouped, has_short_group),
+            mesh_max_nodes: if has_short_group {
+                MESH_NODES_FOR_PAIRWISE_SUMS
+            } else {
+                NEURON_MESH_NODES
+            },
             groups: grouping.tier,
             has_natural_groups: grouping.is_natural,
             hop_latency: model.hop_latency(),
@@ -106,7 +127,7 @@ impl Reach {
             Limit::AxesMax => limits.axes_max.0,
             Limit::ScatterGatherMax => limits.scatter_gather_max.0,
             Limit::TreeMax => self.tree_max.0,
-            Limit::MeshMaxNodes => 16,
+            Limit::MeshMaxNodes => self.mesh_max_nodes,
             Limit::SingleCycleMax => 32 << 10,
             Limit::LatencyMeshMax => 256 << 10,
         }
@@ -185,11 +206,13 @@ fn limits_with_root(model: &Model, grouped: Line) -> SizeLimits {
 }
 
 /// A mesh that wastes no bandwidth is fit again once its bytes take far longer than its messages.
-fn too_wide_up_to(model: &Model, grouped: Line) -> Option<Bytes> {
+fn too_wide_up_to(model: &Model, grouped: Line, has_short_group: bool) -> Option<Bytes> {
     const FAR_LONGER: f64 = 4.0;
     let mesh = model.mesh();
     if mesh.latency <= TOO_WIDE * model.mesh_on_each_axis().min(grouped.latency) {
         None
+    } else if has_short_group {
+        Some(as_limit(grouped.overtaken_at([Some(mesh)])))
     } else if model.is_thrifty(mesh) {
         Some(as_limit(FAR_LONGER * mesh.latency / mesh.per_byte))
     } else {

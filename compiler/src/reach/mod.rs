@@ -10,4 +10,4 @@ mod limits;
 mod model;
 mod tree;
 
-pub use limits::Reach;
+pub use limits::{Reach, Widest};

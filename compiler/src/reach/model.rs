@@ -55,15 +55,17 @@ pub struct Model<'m, 'a> {
     /// These are the axes whose bandwidth counts. A chip's own links count only if there are no others.
     outer_axes: &'m [AxisFigures<'a>],
     shape: &'m Shape,
+    fewest_chips: usize,
 }
 
 impl<'m, 'a> Model<'m, 'a> {
-    pub fn new(axes: &'m [AxisFigures<'a>], shape: &'m Shape) -> Self {
+    pub fn new(axes: &'m [AxisFigures<'a>], shape: &'m Shape, fewest_chips: usize) -> Self {
         let first_outer = axes.iter().position(|axis| !axis.is_on_chip());
         Model {
             axes,
             outer_axes: &axes[first_outer.unwrap_or(0)..],
             shape,
+            fewest_chips,
         }
     }
 
@@ -133,7 +135,7 @@ impl<'m, 'a> Model<'m, 'a> {
         let hop = self.greatest(|axis| axis.fewest_hops * axis.latency);
         // A torus that lacks a chip has few cycles that share no link.
         let sites: usize = self.outer_axes.iter().map(|axis| axis.extent).product();
-        let has_holes = self.outer_axes.len() > 1 && self.shape.chips < sites;
+        let has_holes = self.outer_axes.len() > 1 && self.fewest_chips < sites;
         let detour = if has_holes && self.has_only_direct_links() {
             2.0
         } else {
@@ -205,13 +207,13 @@ impl<'m, 'a> Model<'m, 'a> {
                 per_byte: mesh.per_byte / self.greatest(|axis| axis.own_sharers).sqrt(),
             };
         }
-        let lost_part = if grouping.is_even {
-            0.0
-        } else {
-            1.0 / grouping.size as f64
-        };
+        let size = grouping.size as f64;
+        let rails = grouping.most_rails as f64;
+        let lost_part = if grouping.is_even { 0.0 } else { rails / size };
+        let further_messages = (rails - 1.0) * self.peers() / size;
         Line {
-            latency: self.farthest_hop().in_levels(self.shape.ranks),
+            latency: self.farthest_hop().in_levels(self.ranks())
+                + further_messages * self.message(),
             per_byte: mesh.per_byte * (1.0 + lost_part),
         }
     }

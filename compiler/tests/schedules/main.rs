@@ -11,6 +11,7 @@ mod selection;
 mod slow_routes;
 mod switches;
 mod terms;
+mod tiers;
 mod wiring;
 
 use kanga_compiler::{BandReport, Compiled, Options, Overrides, Program, Source, elaborate};
