@@ -40,7 +40,9 @@ pub use algorithms::Algorithm;
 pub use compile::{Compiled, Options, compile, compile_quietly};
 pub use diagnostic::{Diagnostic, Diagnostics, Sources, Span, nearest};
 pub use elaborate::{disconnected_pair, elaborate, policy_of, same_word};
-pub use explain::{BandReport, Curve, Explanation, bounds, curves, explain, times};
+pub use explain::{
+    BandReport, Curve, Explanation, bounds, curves, explain, explain_briefly, times,
+};
 pub use policy::{Policy, Target};
 pub use request::{Overrides, Program, Request, Source};
 pub use settings::{Level, Limit, Rdh, Select};

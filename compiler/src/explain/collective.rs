@@ -23,13 +23,44 @@ use crate::{
 const MAX_SEARCHED_MEMBERS: usize = 2048;
 
 pub fn explain(program: &Program, max_sources: u64) -> Result<Explanation, Diagnostics> {
+    explain_within(program, max_sources, MAX_SEARCHED_MEMBERS)
+}
+
+/// It does not ask whether `select = cost` would find better, which takes most of the time.
+pub fn explain_briefly(program: &Program, max_sources: u64) -> Result<Explanation, Diagnostics> {
+    explain_within(program, max_sources, 0)
+}
+
+fn explain_within(
+    program: &Program,
+    max_sources: u64,
+    max_searched_members: usize,
+) -> Result<Explanation, Diagnostics> {
     let relaxed: Vec<_> = program.requests.iter().map(Relaxed::new).collect();
     let mut machine = Machine::new(&program.topology);
-    let mut collectives = vec![];
+    let mut collectives: Vec<CollectiveReport> = vec![];
+    let mut reported: Vec<&Request> = vec![];
     let mut errors = vec![];
     for (request, relaxed) in program.requests.iter().zip(&relaxed) {
-        match report_collective(&mut machine, request, relaxed, max_sources) {
-            Ok(report) => collectives.push(report),
+        let equal = reported.iter().position(|it| it.asks_the_same_as(request));
+        let report = match equal {
+            Some(index) => Ok(CollectiveReport {
+                name: request.collective.name.clone(),
+                ..collectives[index].clone()
+            }),
+            None => report_collective(
+                &mut machine,
+                request,
+                relaxed,
+                max_sources,
+                max_searched_members,
+            ),
+        };
+        match report {
+            Ok(report) => {
+                collectives.push(report);
+                reported.push(request);
+            }
             Err(failure) => errors.push(failure.diagnostic(request)),
         }
     }
@@ -48,13 +79,14 @@ fn report_collective<'a>(
     request: &'a Request,
     relaxed: &'a Relaxed,
     max_sources: u64,
+    max_searched_members: usize,
 ) -> Result<CollectiveReport, Failure> {
     let collective = &request.collective;
     let mut planner = Planner::new(request, machine);
     let bands = bands(&mut planner, max_sources, Purpose::Explaining)?;
     let bound = Bound::new(planner.machine(), collective);
     let members: usize = collective.groups.iter().map(Vec::len).sum();
-    let may_search = members * bands.len() <= MAX_SEARCHED_MEMBERS;
+    let may_search = members * bands.len() <= max_searched_members;
     let report = |band| report_band(&mut planner, band, &bound, max_sources, may_search);
     let mut bands: Vec<_> = bands.iter().map(report).collect();
 

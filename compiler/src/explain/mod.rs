@@ -7,6 +7,6 @@ mod machine;
 mod report;
 mod text;
 
-pub use collective::explain;
+pub use collective::{explain, explain_briefly};
 pub use curves::{Curve, bounds, curves, times};
 pub use report::{BandReport, Explanation};

@@ -9,7 +9,7 @@ use crate::{
     nccl,
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Explanation {
     pub ranks: u32,
     pub machine: MachineReport,
@@ -17,7 +17,7 @@ pub struct Explanation {
 }
 
 /// Its bandwidths are in bytes per second, and leave the faults out.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct MachineReport {
     pub name: String,
     pub chips: u32,
@@ -33,7 +33,7 @@ pub struct MachineReport {
     pub faults: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct AxisReport {
     pub name: String,
     pub scope: Scope,
@@ -47,7 +47,7 @@ pub struct AxisReport {
     pub remarks: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct CollectiveReport {
     pub name: String,
     pub kind: Kind,
@@ -65,7 +65,7 @@ pub struct CollectiveReport {
     pub headline: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct BandReport {
     pub size: Bytes,
     pub max_bytes: Option<Bytes>,
@@ -119,14 +119,14 @@ pub struct Time {
     pub estimated: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct BusiestLink {
     pub link: String,
     pub busy_us: f64,
 }
 
 /// Its steps and time are those of one slice of the whole size.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct StageReport {
     pub collective: Kind,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -143,21 +143,21 @@ pub struct StageReport {
 }
 
 /// What would serve without the collective's order, or without its accumulator.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Alternative {
     pub algorithm: Algorithm,
     pub time_us: f64,
 }
 
 /// What stock NCCL is expected to pick and take.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct NcclReport {
     pub algorithm: nccl::Algorithm,
     pub protocol: Protocol,
     pub time_us: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Cheapest {
     pub algorithm: Algorithm,
     pub saves_us: f64,
@@ -167,7 +167,7 @@ pub struct Cheapest {
     pub searched: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct CliffReport {
     pub size: Bytes,
     pub setting: String,
@@ -175,7 +175,7 @@ pub struct CliffReport {
     pub times_faster: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Candidate {
     pub algorithm: Algorithm,
     pub id: Option<u8>,

@@ -33,6 +33,8 @@ pub enum Refusal {
     TwoLevels,
     #[error("it needs a group that extends along several axes")]
     OneAxis,
+    #[error("it needs several {0}, with several members in one of them")]
+    Undivided(&'static str),
     #[error("it needs a route between each pair, and {0} has none to {1}")]
     NoRoute(Rank, Rank),
     #[error("the cascade needs a fast route between each pair for it, and relays beat some routes")]

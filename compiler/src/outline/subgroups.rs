@@ -242,6 +242,12 @@ impl Tiering {
         }
     }
 
+    /// Whether the cells and the rails of one subgroup are both smaller than it.
+    pub fn divides(&self, subgroup: usize) -> bool {
+        let cells = self.divisions[subgroup].cells.len();
+        1 < cells && cells < self.divided.groups[subgroup].members.len()
+    }
+
     /// Whether summing inside the cells and then across them gives the pairwise sum.
     pub fn is_pairwise(&self) -> bool {
         self.divisions.iter().all(|division| {

@@ -70,8 +70,8 @@ impl ConcurrentGroups {
         &self.classes[0].shape
     }
 
-    pub fn widest_group(&self) -> &Subgroup {
-        &self.groups()[self.classes[0].first_group]
+    pub fn index_of_widest(&self) -> usize {
+        self.classes[0].first_group
     }
 
     pub fn shapes(&self) -> impl Iterator<Item = &Shape> {

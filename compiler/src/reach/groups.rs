@@ -103,7 +103,7 @@ fn natural_groups(axes: &[AxisFigures], seats: &[Rank]) -> Option<(Tier, usize)>
                 has_shared_chips && ranks > NEURON_GROUP && ranks.is_multiple_of(NEURON_GROUP);
             is_like_inf2.then_some((Tier::Groups(NEURON_GROUP), NEURON_GROUP))
         }
-        Wiring::Graph { .. } => cliques(axis, seats[0]),
+        Wiring::Graph { .. } => cliques(axis, seats[0]).filter(|&(_, size)| size < seats.len()),
         _ => None,
     }
 }

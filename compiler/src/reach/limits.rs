@@ -167,7 +167,7 @@ fn limits_without_root(
         rdh_min: NEURON_MESH_MAX,
         rdh_max: limit(rdh, [ring, axes, None]),
         grouped_mesh_max: limit(grouped, [ring, axes, inter_rdh]),
-        axes_max: axes.map_or(Bytes(0), |axes| limit(axes, [ring, None, None])),
+        axes_max: as_limit(axes.map_or(0.0, |it| weight_of_steps * it.overtaken_at([ring]))),
         scatter_gather_max: Bytes(0),
     };
     if has_even_groups && !model.ranks().is_power_of_two() {

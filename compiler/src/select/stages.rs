@@ -202,6 +202,10 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
     fn parts(&mut self, key: TieringKey) -> Result<Vec<Part>, Refusal> {
         let (split, tier, _) = key;
         let tiering = self.planner.stages.tiering(key);
+        // This also ends the nesting of tiers.
+        if !tiering.divides(self.planner.stages.groups(split).index_of_widest()) {
+            return Err(Refusal::Undivided(tier.in_words()));
+        }
         if self.planner.must_sum_pairwise(split) && !tiering.is_pairwise() {
             return Err(Refusal::UnalignedCells(tier.in_words()));
         }
@@ -226,7 +230,8 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
             return split;
         }
         let (_, size) = groups.shapes_at(self.query.size)[0];
-        let axes = rotatable_axes(self.planner.topology(), &groups.widest_group().seats);
+        let widest = &groups.groups()[groups.index_of_widest()];
+        let axes = rotatable_axes(self.planner.topology(), &widest.seats);
         if axes.len() > 1 && size > groups.reach.rotation_min {
             self.planner.stages.rotated(split)
         } else {

@@ -1,6 +1,6 @@
 //! Tests the presets, and the `startup` time that they give.
 
-use kanga_compiler::{compile_quietly, explain, presets};
+use kanga_compiler::{compile_quietly, explain_briefly, presets};
 use kanga_ir::{Schedule, cost::band_time, json, limits, listing, topology::Scope, units::Bytes};
 
 use crate::helpers::{assert_errors, read};
@@ -41,7 +41,7 @@ fn every_preset_has_its_ranks_and_bandwidths_and_compiles() {
 
         let text = format!("topology t {{ use {name}(nodes = {}) }}", 3 * nodes);
         let three = read(text).unwrap();
-        let machine = explain(&three, limits::SOURCES).unwrap().machine;
+        let machine = explain_briefly(&three, limits::SOURCES).unwrap().machine;
         assert_eq!(three.topology.ranks(), 3 * ranks, "{name}");
         assert_eq!(machine.nodes, 3 * nodes, "{name}");
         let chip_error = machine.chip_bandwidth / 1e9 - chip_bandwidth;
@@ -96,7 +96,10 @@ fn the_startup_is_paid_once_and_is_stored() {
                   node { gpu = switch(4, bandwidth = 1 GB/s, latency = 1 us) } }
                 collective c = all_reduce(size = 4 kB, algorithm = ring)";
     let program = read(text).unwrap();
-    let band = &explain(&program, limits::SOURCES).unwrap().collectives[0].bands[0];
+    let band = &explain_briefly(&program, limits::SOURCES)
+        .unwrap()
+        .collectives[0]
+        .bands[0];
     // The ring has six steps, and each takes 1 us of latency and 1 us to send its 1 kB.
     assert_eq!(band.time.time_us, 7.0 + 6.0 + 6.0);
     assert_eq!(band.bound_us, 7.0 + 6.0);

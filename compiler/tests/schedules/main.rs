@@ -54,7 +54,7 @@ fn band(topology: &str, call: &str) -> Band {
 }
 
 fn reports(topology: &str, call: &str) -> Vec<BandReport> {
-    kanga_compiler::explain(&program(&source(topology, call)), limits::SOURCES)
+    kanga_compiler::explain_briefly(&program(&source(topology, call)), limits::SOURCES)
         .unwrap()
         .collectives
         .remove(0)
@@ -63,6 +63,12 @@ fn reports(topology: &str, call: &str) -> Vec<BandReport> {
 
 fn report(topology: &str, call: &str) -> BandReport {
     reports(topology, call).pop().unwrap()
+}
+
+/// Like [`report`], but it also asks what `select = cost` would find.
+fn searched_report(topology: &str, call: &str) -> BandReport {
+    let explanation = kanga_compiler::explain(&program(&source(topology, call)), limits::SOURCES);
+    explanation.unwrap().collectives.remove(0).bands.remove(0)
 }
 
 fn instructions(band: &Band) -> impl Iterator<Item = Instruction<'_>> {

@@ -1,7 +1,7 @@
 //! Tests the model of stock NCCL.
 
 use kanga_compiler::{
-    bounds, explain,
+    bounds, explain_briefly,
     nccl::{
         self, Algorithm, Prediction,
         typical::{self, Interconnect},
@@ -195,7 +195,7 @@ fn no_prediction_beats_the_bound() {
 #[test]
 fn explain_says_whether_there_is_anything_to_gain() {
     let text = |topology: &str, call| {
-        let explanation = explain(&program(&source(topology, call)), limits::SOURCES);
+        let explanation = explain_briefly(&program(&source(topology, call)), limits::SOURCES);
         explanation.unwrap().to_string()
     };
     for (call, verdict) in [

@@ -164,7 +164,9 @@ fn many_slices_are_priced_as_built() {
     for call in [
         "all_reduce(size = 1 GiB, slices = 150)",
         "all_gather(size = 1 GiB, slices = 99)",
-        "reduce(slices = 70)",
+        "reduce(size = 1 GiB, slices = 70)",
+        "reduce(size = 1 GiB, slices = 70, algorithm = ring)",
+        "all_reduce(size = 1 GiB, slices = 40, order = tree)",
     ] {
         let (topology, report) = (servers(4, 3), report(&servers(4, 3), call));
         assert_near(
@@ -216,7 +218,8 @@ fn estimates_find_a_slow_port() {
 #[test]
 fn a_machine_too_large_to_build_for_is_explained_by_formula() {
     let (p, size) = (131_072.0, 64.0 * 1_048_576.0);
-    let report = report(&servers(8, 16_384), "all_reduce(size = 64 MiB)");
+    let call = "all_reduce(size = 64 MiB, disable = [grouped_mesh], slices = 9)";
+    let report = report(&servers(8, 16_384), call);
     assert!(report.time.estimated);
     assert_near(
         report.candidates[0].time.unwrap().time_us,

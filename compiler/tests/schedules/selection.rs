@@ -5,6 +5,10 @@ use kanga_compiler::Algorithm::{self, *};
 
 use crate::*;
 
+/// These give the cascade of AWS Neuron's runtime, whatever the topology's figures.
+const NEURONS_LIMITS: &str = "single_step_max = 32 KiB, mesh_max = 1 MiB, rdh_min = 1 MiB, \
+    rdh_max = 56 MiB, disable = [grouped_mesh, axes]";
+
 fn chosen(topology: &str, call: &str) -> Vec<String> {
     let describe = |band: &BandReport| {
         let stages = band
@@ -29,10 +33,33 @@ fn reason(topology: &str, call: &str, algorithm: Algorithm) -> String {
         .unwrap_or("legal".into())
 }
 
+/// Lists the algorithms of a collective's bands, with the largest size of each, whatever their stages.
+fn algorithms(topology: &str, call: &str) -> Vec<String> {
+    let bands = reports(topology, call);
+    let describe = |alike: &[BandReport]| {
+        let band = alike.last().unwrap();
+        match band.max_bytes {
+            Some(largest) => format!("{} to {largest}", band.chosen),
+            None => band.chosen.to_string(),
+        }
+    };
+    let runs = bands.chunk_by(|a, b| a.chosen == b.chosen);
+    runs.map(describe).collect()
+}
+
 #[test]
 fn the_bands_of_known_machines() {
     assert_eq!(
-        chosen(TRN2, "all_reduce()"),
+        algorithms(TRN2, "all_reduce()"),
+        [
+            "single_step_mesh to 4 KiB",
+            "mesh to 128 KiB",
+            "axes to 128 MiB",
+            "kangaring"
+        ]
+    );
+    assert_eq!(
+        algorithms(TRN2, &format!("all_reduce({NEURONS_LIMITS})")),
         [
             "single_step_mesh to 32 KiB",
             "mesh to 1 MiB",
@@ -40,7 +67,10 @@ fn the_bands_of_known_machines() {
             "kangaring"
         ]
     );
-    assert_eq!(chosen(DGX1, "all_reduce()"), ["ring"]);
+    assert_eq!(
+        algorithms(DGX1, "all_reduce()"),
+        ["grouped_mesh to 1 MiB", "ring"]
+    );
     assert_eq!(
         chosen(&chips(2, 3), "all_gather()"),
         [
@@ -51,7 +81,7 @@ fn the_bands_of_known_machines() {
     );
     assert_eq!(
         chosen(&network(16), "reduce_scatter()"),
-        ["mesh to 1 MiB", "inter_rdh to 56 MiB", "ring"]
+        ["mesh to 8 MiB", "inter_rdh to 56 MiB", "ring"]
     );
     assert_eq!(
         chosen(&switch(8), "all_reduce(size = 1 MiB .. 56 MiB)"),
@@ -69,7 +99,7 @@ fn the_bands_of_known_machines() {
             .filter(|it| it.legal)
             .map(|it| it.algorithm)
             .collect_vec(),
-        [Ring, Mesh, Kangaring]
+        [Ring, Mesh, Kangaring, Axes]
     );
 }
 
@@ -83,12 +113,18 @@ fn stages_are_gated_on_their_own_size() {
         ("449 MiB", "hier ring ring ring"),
     ] {
         assert_eq!(
-            chosen(SUPERPOD, &format!("all_reduce(size = {size})")),
+            chosen(
+                SUPERPOD,
+                &format!("all_reduce(size = {size}, {NEURONS_LIMITS})")
+            ),
             [expected]
         );
     }
     assert_eq!(
-        chosen(SUPERPOD, "all_gather(size = 64 MiB)"),
+        chosen(
+            SUPERPOD,
+            &format!("all_gather(size = 64 MiB, {NEURONS_LIMITS})")
+        ),
         ["hier inter_rdh ring"]
     );
 }
@@ -108,7 +144,14 @@ fn switches_apply_inside_or_across_nodes() {
         ),
         ("disable = [hier], enable = [tree]", "tree"),
         ("disable = [hier], enable = [intra.tree]", "ring"),
-        ("mesh_max_nodes = 15", "hier mesh inter_rdh mesh"),
+        (
+            "mesh_max_nodes = 15",
+            "hier mesh single_step_mesh single_step_mesh mesh",
+        ),
+        (
+            "mesh_max_nodes = 15, disable = [grouped_mesh]",
+            "hier mesh inter_rdh mesh",
+        ),
     ] {
         assert_eq!(
             chosen(SUPERPOD, &format!("all_reduce(size = 1 KiB, {setting})")),
@@ -126,7 +169,7 @@ fn refusals_name_their_reason() {
             &network(16)[..],
             "all_reduce(size = 16 GB)",
             Mesh,
-            "16 GB is over mesh_max (1 MiB)",
+            "16 GB is over mesh_max (8 MiB)",
         ),
         (
             &network(17),
@@ -146,29 +189,48 @@ fn refusals_name_their_reason() {
             SingleStepMesh,
             "it needs a route between each pair, and r0 has none to r5",
         ),
-        (
-            &uneven,
-            "all_reduce()",
-            Hier,
-            "it needs the same ranks on each node, and the nodes have 7 to 8",
-        ),
+        (&uneven, "all_reduce()", Hier, "legal"),
         (
             SUPERPOD,
             "all_reduce(groups = [[0, 1, 8, 10]])",
             Hier,
-            "it needs the same positions on each node, and they differ",
+            "legal",
+        ),
+        (
+            "use dgx_h100(nodes = 16)",
+            "all_reduce(size = 1 KiB, over = host)",
+            GroupedMesh,
+            "a plain mesh reaches the whole group",
+        ),
+        (
+            "use trn2",
+            "all_reduce(size = 1 KiB)",
+            Mesh,
+            "a message to each of 63 peers would take longer than a further step",
         ),
         (
             SUPERPOD,
-            "all_reduce(disable = [intra.ring], enable = [tree], algorithm = tree)",
+            "all_reduce()",
+            Axes,
+            "it needs one node, or one rank on each, so here it can only be a stage of hier",
+        ),
+        (
+            &switch(8),
+            "all_reduce()",
+            Axes,
+            "it needs a group that extends along several axes",
+        ),
+        (
+            SUPERPOD,
+            "all_reduce(disable = [intra.ring, intra.mesh], enable = [tree], algorithm = tree)",
             Hier,
             "no algorithm is legal for its stage inside nodes",
         ),
         (
             SUPERPOD,
-            "broadcast()",
+            "all_to_all()",
             Hier,
-            "it has no form for broadcast",
+            "it has no form for all_to_all",
         ),
         (
             TRN2,
@@ -202,12 +264,7 @@ fn refusals_name_their_reason() {
         ),
         (TRN2, "all_reduce(order = fixed)", Mesh, "legal"),
         (TRN2, "all_gather(order = fixed)", Ring, "legal"),
-        (
-            &network(12),
-            "all_reduce()",
-            InterRdh,
-            "it needs a power of two of at least 8 nodes, and the group has 12",
-        ),
+        (&network(12), "all_reduce(size = 16 MiB)", InterRdh, "legal"),
         (
             "pod { n = switch(8, bandwidth = 1 GB/s) }",
             "all_reduce(size = 2 MiB)",
@@ -230,7 +287,7 @@ fn refusals_name_their_reason() {
             &switch(9),
             "all_reduce(groups = [[0, 1, 2, 3], [4, 5, 6]], size = 2 MiB)",
             IntraRdh,
-            "it needs a power of two of at least 4 ranks, and the group has 3",
+            "legal",
         ),
     ] {
         assert_eq!(
@@ -300,32 +357,29 @@ fn the_three_labels() {
 fn cliffs_are_warned_of_with_the_setting_that_mends_them() {
     let warning =
         |topology: &str, call: &str| try_compile(topology, call).unwrap().warnings.to_string();
-    assert!(
-        warning(&network(96), "all_reduce(size = 64 KiB)")
-            .contains("faster with `enable = [tree]`")
-    );
-    assert!(warning(&network(96), "all_reduce()").contains("faster with `enable = [tree]`"));
-    assert!(
-        warning(&servers(8, 96), "all_reduce(size = 64 KiB)")
-            .contains("hier (mesh, tree, mesh) would take")
-    );
-    let absent = warning(
-        &format!("{SUPERPOD} faults {{ absent(7) }}"),
-        "all_reduce(size = 1 MiB)",
+    let only_a_ring = "disable = [mesh, inter_rdh]";
+    for sizes in ["size = 64 KiB, ", ""] {
+        let text = warning(&network(96), &format!("all_reduce({sizes}{only_a_ring})"));
+        assert!(text.contains("faster with `enable = [tree]`"), "{text}");
+    }
+    let in_a_stage = warning(
+        &servers(8, 96),
+        "all_reduce(size = 64 KiB, disable = [inter.mesh, inter_rdh])",
     );
     assert!(
-        absent.contains("hier is not legal: it needs the same ranks on each node"),
-        "{absent}"
+        in_a_stage.contains("hier (mesh, tree, mesh) would take"),
+        "{in_a_stage}"
     );
-    let only_a_search = warning(
-        &format!("{} faults {{ absent(7) }}", servers(8, 4)),
-        "all_reduce(size = 16 MiB)",
+    let too_low = warning(
+        &switch(12),
+        "all_reduce(size = 2 MiB, rdh_max = 0, mesh_max = 0)",
     );
     assert!(
-        only_a_search.contains("faster with `select = cost`")
-            && only_a_search.contains("hier is not legal"),
-        "{only_a_search}"
+        too_low.contains("faster with `rdh_max = 2 MiB`")
+            || too_low.contains("faster with `mesh_max = 2 MiB`"),
+        "{too_low}"
     );
+    assert_eq!(warning(&network(96), "all_reduce()"), "");
     assert_eq!(warning(&network(96), "all_reduce(size = 1 GiB)"), "");
     assert_eq!(
         warning(&network(96), "all_reduce(size = 64 KiB, algorithm = ring)"),
@@ -335,17 +389,26 @@ fn cliffs_are_warned_of_with_the_setting_that_mends_them() {
 
 #[test]
 fn the_named_setting_gives_what_was_promised() {
-    for (topology, size) in [
-        (&network(96)[..], "64 KiB"),
-        (TRN2, "56 MiB"),
-        (&switch(12), "2 MiB"),
-        (&servers(8, 20), "4 KiB"),
+    for (topology, arguments) in [
+        (
+            &network(96)[..],
+            "size = 64 KiB, disable = [mesh, inter_rdh]",
+        ),
+        (TRN2, "size = 56 MiB, rdh_max = 56 MiB"),
+        (
+            &servers(8, 20),
+            "size = 4 KiB, disable = [inter.mesh, inter_rdh]",
+        ),
+        (
+            "use dgx1_v100 faults { slow(2, axis = gpu, factor = 0.05) }",
+            "size = 64 KiB, disable = [mesh]",
+        ),
     ] {
-        let before = report(topology, &format!("all_reduce(size = {size})"));
+        let before = searched_report(topology, &format!("all_reduce({arguments})"));
         let cliff = before.cliff.expect(topology);
         let after = report(
             topology,
-            &format!("all_reduce(size = {size}, {})", cliff.setting),
+            &format!("all_reduce({arguments}, {})", cliff.setting),
         );
         assert_near(
             before.time.time_us / after.time.time_us,

@@ -215,7 +215,7 @@ fn the_cascade_passes_over_what_is_too_large_to_build_and_says_so() {
 fn explain_calls_a_schedule_the_cheapest_only_if_no_search_beats_it() {
     let mut beaten = 0;
     for (topology, size) in iproduct!([TRN2, DGX1, &h100(3)], ["1 KiB", "4 MiB", "1 GiB"]) {
-        let default = report(topology, &format!("all_gather(size = {size})"));
+        let default = searched_report(topology, &format!("all_gather(size = {size})"));
         let by_cost = microseconds(
             topology,
             &format!("all_gather(size = {size}, select = cost)"),
@@ -282,7 +282,7 @@ fn the_tree_order_costs_little_on_nodes_of_eight() {
 fn rdh_the_meshes_and_hier_follow_the_tree_order_on_any_count() {
     let pod = format!(
         "{} pod {{ server = ring(5, bandwidth = 64 GB/s) }}",
-        switch(2)
+        grid("ring", &[2])
     );
     let mut cases = vec![
         (chips(2, 3), "latency_opt_mesh"),

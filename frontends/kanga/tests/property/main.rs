@@ -17,7 +17,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use kanga_compiler::{
     Algorithm, BandReport, Diagnostics, Options, Overrides, Program, Source, compile, elaborate,
-    explain,
+    explain_briefly,
 };
 use kanga_ir::{
     Band, Collective, Kind, Proved, Schedule, Topology, cost::band_time, json, limits, listing,
@@ -99,7 +99,7 @@ fn check_source(source: &str, rng: &mut Rng) -> Coverage {
             continue;
         }
         let program = program_of(source, Some(algorithm)).unwrap();
-        let is_legal = explain(&program, limits::SOURCES).is_ok();
+        let is_legal = explain_briefly(&program, limits::SOURCES).is_ok();
         if is_legal {
             programs.push(program);
         }
@@ -128,7 +128,7 @@ fn check_program(program: &Program, rng: &mut Rng) -> (Algorithm, Kind) {
     let compiled = compile(program, Options::default(), &mut |_, _| {}).unwrap();
     let schedule = compiled.schedule;
     let collective = &schedule.collectives[0];
-    let explanation = explain(program, limits::SOURCES).unwrap();
+    let explanation = explain_briefly(program, limits::SOURCES).unwrap();
     let reports = &explanation.collectives[0].bands;
 
     for (band, report) in collective.bands.iter().zip_eq(reports) {
