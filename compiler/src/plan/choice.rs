@@ -117,6 +117,12 @@ fn most_slices(
         _ => collective.groups.iter().map(Vec::len).max().unwrap_or(1),
     };
     let visits_of = |PlacedStage { stage, divisor }: &PlacedStage| {
+        if collective.kind.is_pairwise() {
+            // Each block moves at most once in a step.
+            let blocks_of = |group: &Vec<_>| collective.kind.blocks(group.len()) as f64;
+            let all_blocks: f64 = collective.groups.iter().map(blocks_of).sum();
+            return all_blocks * stage.profile.steps() as f64;
+        }
         if stage.composers.iter().all(|it| it.has_nested_sets()) {
             return stage.profile.sources;
         }
@@ -136,11 +142,7 @@ fn most_slices(
     let units_per_slice = if is_staged { Slicing::WIDEST } else { 1 };
     let chunks = chunks_per_unit as f64 * (units_per_slice * tracks.len()) as f64;
 
-    // An all-to-all has a block for each pair, and a slice has a range of each.
-    let blocks_of = |group: &Vec<_>| collective.kind.blocks(group.len()) as f64;
-    let all_blocks: f64 = collective.groups.iter().map(blocks_of).sum();
-
-    let most = (MAX_INSTRUCTIONS / instructions.max(all_blocks))
+    let most = (MAX_INSTRUCTIONS / instructions)
         .min(max_visits / visits)
         .min(limits::CHUNKS_PER_BLOCK as f64 / chunks);
     (most as usize).max(1)

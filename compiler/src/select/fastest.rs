@@ -49,7 +49,9 @@ pub fn select(planner: &mut Planner, query: Query) -> Result<Recipe, Failure> {
 fn first_in_cascade(planner: &mut Planner, query: Query) -> Option<Recipe> {
     let verdicts = planner.gate(Split::Whole, planner.collective().kind, query);
     let mut choices = cascade::choices(None, &verdicts).into_iter();
-    choices.find_map(|algorithm| recipes(planner, algorithm, query, f64::INFINITY).pop())
+    let recipe = choices.find_map(|it| recipes(planner, it, query, f64::INFINITY).pop())?;
+    let mut with_relays = planner.with_relays(vec![recipe], query.policy, query.size);
+    with_relays.pop()
 }
 
 /// Returns the algorithms that the cascade would take at this size, for the collective or for a stage,
