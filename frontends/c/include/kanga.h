@@ -31,6 +31,12 @@ typedef struct kanga_pair {
   size_t receiver;
 } kanga_pair;
 
+// The order in which a reduction combines the members' elements.
+typedef int kanga_order;
+
+// The type of the partial results in a reduction of KANGA_F16 or KANGA_BF16.
+typedef int kanga_accumulate;
+
 // The class of an error: one of the constants that start with KANGA_ERROR. Later releases may add more.
 typedef int kanga_error_kind;
 
@@ -67,6 +73,21 @@ typedef int kanga_error_kind;
 #define KANGA_MAX 103
 
 #define KANGA_AVG 104
+
+// The schedule chooses, and may choose another order for another count.
+#define KANGA_ORDER_ANY 200
+
+// Every element is one fold over the members, from the first to the last.
+#define KANGA_ORDER_FIXED 201
+
+// Every element is the pairwise sum of the members, such as (0 + 1) + (2 + 3).
+#define KANGA_ORDER_TREE 202
+
+// They are rounded to the type of the elements, except in an average of KANGA_F16.
+#define KANGA_ACCUMULATE_NONE 300
+
+// They stay in 32-bit floats, and only the result is rounded.
+#define KANGA_ACCUMULATE_F32 301
 
 // No call of this thread has failed.
 #define KANGA_ERROR_NONE 0
@@ -204,6 +225,14 @@ size_t kanga_size(const struct kanga_comm *comm);
 
 // Sets how long one wait for a peer may last. It is a minute unless set, and INFINITY waits for ever.
 int kanga_set_timeout(struct kanga_comm *comm, double timeout_seconds);
+
+// Makes all further reductions follow `order`. Every member must set the same. If a schedule has
+// been loaded for a reduction and lacks that order, this fails and changes nothing.
+int kanga_set_order(struct kanga_comm *comm, kanga_order order);
+
+// Sets the type of the partial results in all further reductions of KANGA_F16 and KANGA_BF16. Every
+// member must set the same.
+int kanga_set_accumulate(struct kanga_comm *comm, kanga_accumulate accumulate);
 
 // Says why this thread's latest failed call failed. The text lasts until its next call fails.
 const char *kanga_last_error(void);

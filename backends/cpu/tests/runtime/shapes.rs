@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use kanga_cpu::{interpret, interpret_v};
-use kanga_ir::{Buffer, Collective, DType, Kind, Proved, Rank, Run, Step};
+use kanga_ir::{Buffer, Collective, DType, Kind, Op, Proved, Rank, Run, Step};
 use kanga_lower::sample;
 use strum::VariantArray;
 
@@ -76,11 +76,31 @@ impl ExpectedCall {
 /// One group makes calls of all these counts back to back.
 pub fn check_counts(ways: &[Joined], kind: Kind, size: usize, counts: &[usize], seed: u64) {
     let proved = random_schedule(kind, size, DType::U16, seed);
+    check_schedule(ways, &proved, counts, seed);
+}
+
+/// The partial sums of an integer average are wider than its elements.
+pub fn check_averages(ways: &[Joined], counts: &[usize]) {
+    for kind in [Kind::AllReduce, Kind::ReduceScatter, Kind::Reduce] {
+        for size in [1, 3, 6] {
+            let proved = sample::proved(Collective {
+                dtype: DType::U16,
+                op: Op::Avg,
+                ..sample::random(kind, size, &mut Rng::with_seed(size as u64))
+            });
+            check_schedule(ways, &proved, counts, size as u64);
+        }
+    }
+}
+
+fn check_schedule(ways: &[Joined], proved: &Proved, counts: &[usize], seed: u64) {
+    let kind = proved.collectives[0].kind;
+    let size = proved.collectives[0].groups[0].len();
     let rng = &mut Rng::with_seed(seed);
-    let expect = |&count: &usize| ExpectedCall::new(&proved, size, count, rng);
+    let expect = |&count: &usize| ExpectedCall::new(proved, size, count, rng);
     let calls: Vec<ExpectedCall> = counts.iter().map(expect).collect();
     for &how in ways {
-        members(how, &proved, |mut member| {
+        members(how, proved, |mut member| {
             for call in &calls {
                 assert!(
                     call.holds_for(&mut member, kind),
@@ -101,6 +121,11 @@ fn every_kind_is_right_at_awkward_counts_and_touches_nothing_else() {
             check_counts(&EVERY_WAY, kind, size, &counts, size as u64);
         }
     }
+}
+
+#[test]
+fn wide_sums_are_right_at_awkward_counts_and_touch_nothing_else() {
+    check_averages(&EVERY_WAY, &[0, 3, 1, 5, 6, 33, 40_001, 2]);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::{
     groups::{Joined, Launcher, ThreadBootstrap, on_interface, on_threads},
     member::members,
     mismatches::check_all_pairs,
-    shapes::check_counts,
+    shapes::{check_averages, check_counts},
 };
 
 #[test]
@@ -29,6 +29,7 @@ fn every_kind_is_right() {
             check_counts(&ways, kind, size, &[0, 1, 33, 1_500_001, 3], size as u64);
         }
     }
+    check_averages(&ways, &[1, 33, 40_001]);
 }
 
 #[test]
