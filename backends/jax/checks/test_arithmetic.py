@@ -4,7 +4,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from support import SWEEP, assert_same_bits, communication_in, emit, inexact_floats, kanga_run, on_a_switch, on_devices, traced_equations
+from support import (
+    SWEEP,
+    assert_same_bits,
+    communication_in,
+    emit,
+    inexact_floats,
+    kanga_run,
+    on_a_switch,
+    on_devices,
+    traced_equations,
+)
 
 TYPES = {
     "f16": np.float16,
@@ -76,7 +86,9 @@ def test_the_tree_order_and_the_accumulator():
         "product": "dtype = f16, op = prod, accumulate = f32, algorithm = tree, slices = 2",
     }
     source = on_a_switch(ranks, " ".join(f"collective {name} = all_reduce({text})" for name, text in settings.items()))
-    inputs = {name: awkward_inputs(jnp.bfloat16 if "bf16" in text else np.float16, ranks) for name, text in settings.items()}
+    inputs = {
+        name: awkward_inputs(jnp.bfloat16 if "bf16" in text else np.float16, ranks) for name, text in settings.items()
+    }
     module = emit(source)
     outputs = on_devices(lambda xs: {name: getattr(module, name)(x, "i") for name, x in xs.items()}, inputs)
     for name, x in inputs.items():
@@ -84,7 +96,9 @@ def test_the_tree_order_and_the_accumulator():
 
 
 def test_only_partial_sums_travel_wide():
-    module = emit(on_a_switch(4, "collective sum = all_reduce(dtype = bf16, accumulate = f32, algorithm = ring, channels = 1)"))
+    module = emit(
+        on_a_switch(4, "collective sum = all_reduce(dtype = bf16, accumulate = f32, algorithm = ring, channels = 1)")
+    )
     traced = traced_equations(lambda x: module.sum(x, "i")[None], 4, (64,), jnp.bfloat16)
     sent = [equation.invars[0].aval.dtype.name for equation in communication_in(traced)]
     assert sent == ["bfloat16", "float32", "float32", "bfloat16", "bfloat16", "bfloat16"]

@@ -6,6 +6,7 @@ mod nccl;
 mod prices;
 mod searches;
 mod selection;
+mod sums;
 mod switches;
 mod terms;
 mod wiring;

@@ -233,3 +233,18 @@ fn random_input<T: Element>(length: usize, rng: &mut Rng) -> Vec<T> {
     };
     (0..length).map(random_element).collect()
 }
+
+#[test]
+fn an_accumulator_changes_the_bits_only_where_there_is_a_partial_sum() {
+    let plain = |steps| reduce("dtype=bf16", 1, steps);
+    let wide = |steps| reduce("dtype=bf16 accumulate=f32", 1, steps);
+    let is_same = |old, new| verdict(&old, &new).unwrap() == "the same";
+    assert!(is_same(plain(IN_ORDER), wide(IN_ORDER)));
+    assert!(is_same(plain(IN_ORDER), wide(IN_TWO_STEPS)));
+    assert!(!is_same(plain(IN_TWO_STEPS), wide(IN_TWO_STEPS)));
+    assert!(report(&plain(IN_ORDER), &wide(IN_ORDER)).contains("accumulate"));
+
+    let average = reduce("dtype=bf16 op=avg", 1, IN_ORDER);
+    let wide_average = reduce("dtype=bf16 op=avg accumulate=f32", 1, IN_ORDER);
+    assert!(!is_same(average, wide_average));
+}

@@ -235,3 +235,21 @@ fn read_schedule(wiring: &str, ranks: u32, latency: &str, collectives: &str) -> 
     );
     Schedule::read(listing.as_bytes()).unwrap()
 }
+
+#[test]
+fn a_wide_partial_sum_takes_longer_than_an_input() {
+    let listing = "kanga-listing version=1 ranks=3
+        topology trio
+        axis gpu node full size=3 bandwidth=1MB/s latency=0ns routed=false peer=true
+        collective c reduce dtype=bf16 root=2 accumulate=f32
+        group 0..2
+        band chain chunks=1
+        step 1
+        r1.t0 = r0.in + r1.in @ 0
+        step 2
+        r2.out = r1.t0 + r2.in @ 0
+        end";
+
+    let schedule = prove(Schedule::read(listing.as_bytes()).unwrap()).unwrap();
+    assert_eq!(finishes(&schedule, &[])[2], 100.0 + 200.0);
+}
