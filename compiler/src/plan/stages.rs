@@ -15,15 +15,20 @@ use crate::{
     algorithms::spec::{Construction, FitOptions},
     compose::{Composer, LoneMember},
     machine::{CanonicalKey, Machine},
-    outline::{Part, Split, Subgroup, Tiering, Variant},
+    outline::{Part, Phase, Split, Subgroup, Tiering, Variant},
+    slow_routes::{Avoid, SlowRoutes},
     synth::Synthesiser,
 };
+
+/// Dividing a group, or fitting a stage to it, takes this much work for each member.
+pub const WORK_OF_A_MEMBER: f64 = 4.0;
 
 pub struct Stages<'m, 'a> {
     pub machine: &'m mut Machine<'a>,
     pub request: &'a Request,
     pub(super) splits: Splits<'a>,
     synthesisers: FxHashMap<CanonicalKey, Rc<Synthesiser>>,
+    slow_routes: FxHashMap<Avoid, Rc<SlowRoutes>>,
     stages: FxHashMap<StageKey, Rc<Stage<'a>>>,
 }
 
@@ -34,6 +39,7 @@ impl<'m, 'a> Stages<'m, 'a> {
             machine,
             request,
             synthesisers: FxHashMap::default(),
+            slow_routes: FxHashMap::default(),
             stages: FxHashMap::default(),
         }
     }
@@ -54,11 +60,30 @@ impl<'m, 'a> Stages<'m, 'a> {
         self.splits.rotated(self.machine, split)
     }
 
+    pub fn has_stage_for(&self, phase: Phase) -> bool {
+        self.stages.keys().any(|key| key.phase == phase)
+    }
+
+    /// Returns the work that has gone into all splits and stages.
+    pub fn work(&self) -> f64 {
+        let of_splits = self.splits.all_so_far().map(ConcurrentGroups::member_count);
+        let of_stages = self.stages.values().map(|it| it.groups.member_count());
+        let members: usize = of_splits.chain(of_stages).sum();
+        let sketched: usize = self.stages.values().map(|it| it.sketched_sources).sum();
+        WORK_OF_A_MEMBER * members as f64 + sketched as f64
+    }
+
     pub fn synthesiser(&mut self, group: &[Rank]) -> Rc<Synthesiser> {
         let key = self.machine.canonical_key(group);
         let collective = &self.request.collective;
         let make = || Rc::new(Synthesiser::new(self.machine, group, collective));
         self.synthesisers.entry(key).or_insert_with(make).clone()
+    }
+
+    pub fn slow_routes(&mut self, avoid: Avoid) -> Rc<SlowRoutes> {
+        let groups = &self.request.collective.groups;
+        let make = || Rc::new(SlowRoutes::new(self.machine, groups, avoid));
+        self.slow_routes.entry(avoid).or_insert_with(make).clone()
     }
 
     pub fn stage(&mut self, key: StageKey) -> Rc<Stage<'a>> {
@@ -74,7 +99,9 @@ impl<'m, 'a> Stages<'m, 'a> {
             }
         };
         let whole = self.groups(Split::Whole);
-        let may_need_relays = whole.shapes().any(|shape| shape.unrouted.is_some());
+        let slow_routes = self.slow_routes(key.avoid);
+        let may_need_relays =
+            whole.shapes().any(|shape| shape.unrouted.is_some()) || !slow_routes.pairs.is_empty();
         let stage = Rc::new(Stage::new(
             &mut self.machine.router,
             &self.request.collective,
@@ -82,6 +109,7 @@ impl<'m, 'a> Stages<'m, 'a> {
             groups,
             composers,
             may_need_relays,
+            slow_routes,
         ));
         self.stages.insert(key, stage.clone());
         stage
@@ -93,7 +121,7 @@ impl<'m, 'a> Stages<'m, 'a> {
         }
         let channels = match &key.variant {
             Variant::Synthesised(attempt) => {
-                return Box::new(self.synthesiser(members).composer(attempt));
+                return self.synthesiser(members).composer(attempt);
             }
             Variant::Channels(channels) => Some(*channels),
             Variant::Usual => None,

@@ -1,14 +1,18 @@
 //! What the compiler emits and says about it.
 
+mod all_to_all;
 mod dataflows;
+mod graphs;
 mod mutation;
 mod nccl;
 mod prices;
 mod searches;
 mod selection;
+mod slow_routes;
 mod sums;
 mod switches;
 mod terms;
+mod tiers;
 mod wiring;
 
 use kanga_compiler::{BandReport, Compiled, Options, Overrides, Program, Source, elaborate};

@@ -23,20 +23,19 @@
 //! every contribution once. Nothing is sampled, and no hash ever stands in for a comparison.
 //!
 //! `validate` checks what needs no execution, `execute` runs a band, and `outputs` judges the state
-//! that it leaves. `numbering` spares both from visiting thousands of strided ranges. `blame` and
+//! that it leaves. [`crate::numbering`] spares both from visiting thousands of strided ranges. `blame` and
 //! `trace` only describe a fault that has already been found.
 //! `docs/design/prover.md` has the full argument.
 
 mod band;
 mod blame;
-mod chunk_map;
 mod context;
 mod execute;
 mod fault;
 mod folds;
 mod group;
 mod hardware;
-mod numbering;
+mod leaf_sets;
 mod outputs;
 mod partial_reads;
 mod routes;
