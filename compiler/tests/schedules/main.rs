@@ -9,6 +9,7 @@ mod prices;
 mod searches;
 mod selection;
 mod slow_routes;
+mod sums;
 mod switches;
 mod terms;
 mod tiers;
