@@ -9,6 +9,7 @@
 mod arithmetic;
 mod band;
 mod blocks;
+pub mod chunk_map;
 mod chunks;
 mod collective;
 pub mod cost;
@@ -18,6 +19,7 @@ pub mod json;
 mod kinds;
 pub mod limits;
 pub mod listing;
+pub mod numbering;
 mod protocol;
 pub mod prove;
 mod push;

@@ -14,7 +14,7 @@ use crate::{
     element::Element,
     error::Error,
     executor::{Executor, RankSchedule, VaryingBuffers},
-    lowered::Lowered,
+    lowered::{Lowered, Members},
     operation::Operation,
     summation::Summation,
     transport::{Connection, Transport},
@@ -22,7 +22,7 @@ use crate::{
 
 /// Makes a schedule for a call that has none, given the host of each position and the order of its
 /// sums. All ranks must get the same one.
-pub type ScheduleCompiler = fn(Call, &[usize], Order) -> Result<Arc<Lowered>, String>;
+pub type ScheduleCompiler = fn(Call, &[usize], Order, Members) -> Result<Arc<Lowered>, String>;
 
 /// Each list of pairs needs a schedule of its own. Beyond this many, the oldest one that was
 /// compiled is forgotten.
@@ -73,6 +73,11 @@ impl Communicator {
     #[inline]
     pub fn hosts(&self) -> &[usize] {
         self.executor.transport.hosts().by_position()
+    }
+
+    /// Says whose programs a schedule must have for this rank to load it.
+    pub fn members_to_lower(&self) -> Members {
+        Members::needed_by(self.position(), self.hosts())
     }
 
     /// Sets how long one wait for a peer may last. `Duration::MAX` waits for ever.
@@ -282,7 +287,8 @@ impl Communicator {
         } else {
             Order::Any
         };
-        let lowered = (self.compile)(call, self.hosts(), order).map_err(no_schedule)?;
+        let lowered = (self.compile)(call, self.hosts(), order, self.members_to_lower())
+            .map_err(no_schedule)?;
         let mut schedule = self.prepare(&lowered)?;
         schedule.ask_to_accumulate(self.summation.accumulate);
         if !schedule.serves(call) {

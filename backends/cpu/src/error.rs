@@ -206,7 +206,9 @@ impl Error {
             | Error::Refused { .. }
             | Error::FixedCounts { .. }
             | Error::WrongInputCount { .. } => ErrorKind::InvalidArgument,
-            Error::TooLarge(TooLarge::Operands(_))
+            Error::TooLarge(
+                TooLarge::Operands(_) | TooLarge::Share { .. } | TooLarge::Intervals,
+            )
             | Error::WrongSize { .. }
             | Error::TooManySlots { .. }
             | Error::WrongOrder { .. }

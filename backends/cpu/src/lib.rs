@@ -38,7 +38,7 @@ pub use hosts::Hosts;
 pub use interpret::{combine_floats, combine_integers, interpret, interpret_v, interpreter_blocks};
 pub use interrupt::interruptible;
 pub use kernel::simd_level;
-pub use lowered::Lowered;
+pub use lowered::{Lowered, Members};
 pub use network::{Bootstrap, Network, all_gather, fail_together, mpi, tcp};
 pub use operation::{ElementType, Float8, Operation, Operator, Purpose};
 pub use queue::{CallQueue, Job, QueueError, Turn};

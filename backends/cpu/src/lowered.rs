@@ -1,5 +1,6 @@
 //! A collective as one of its groups runs it. Lowering is the costly part of loading a schedule, so
-//! the ranks of one process share the result.
+//! the ranks of one process share the result, and a rank of a group on several hosts lowers only its
+//! own programs.
 
 use std::{
     cmp::Ordering,
@@ -10,7 +11,7 @@ use std::{
 use kanga_ir::{Band, Collective, Content, Kind, Order, Proved, topology::Scope, units::Bytes};
 use kanga_lower::{
     Aliasing,
-    dataflow::{Dataflow, Pieces, fuse_pairwise_sums, graphs_of_bands},
+    dataflow::{Dataflow, Pieces, Survey, fuse_pairwise_sums, graphs_of_bands},
     pull,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -21,6 +22,33 @@ use crate::{
     summation::Summation,
     transport::MemorySize,
 };
+
+/// Only a whole graph can have its pairwise sums fused. Up to this many members, that is worth more
+/// than the time that it takes to lower them all.
+const MAX_MEMBERS_TO_FUSE: usize = 256;
+
+/// Says whose programs are needed. All ranks of a group must choose the same variant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Members {
+    All,
+    /// The one at `position`, in a group of `size`.
+    One {
+        position: usize,
+        size: usize,
+    },
+}
+
+impl Members {
+    /// Chooses for the rank at `position`, given the host of each position. A group on one host is
+    /// small, and its ranks may be threads that can share one lowering.
+    pub fn needed_by(position: usize, hosts: &[usize]) -> Members {
+        if hosts.iter().all(|&host| host == hosts[0]) {
+            return Members::All;
+        }
+        let size = hosts.len();
+        Members::One { position, size }
+    }
+}
 
 pub struct Lowered {
     pub(crate) ranks: Vec<GroupRank>,
@@ -48,12 +76,47 @@ pub(crate) struct LoweredBand {
 }
 
 impl Lowered {
+    /// Lowers the programs of all members.
     pub fn new(proved: &Proved, collective: usize, group: usize) -> Result<Lowered, Error> {
+        Lowered::for_members(proved, collective, group, Members::All)
+    }
+
+    /// Lowers at least the programs of these `members`. Only they may load the result.
+    pub fn for_members(
+        proved: &Proved,
+        collective: usize,
+        group: usize,
+        members: Members,
+    ) -> Result<Lowered, Error> {
         let found = Group::find(proved, collective, group)?;
-        let graphs = graphs_of_bands(proved, collective, group)?;
+        let ranks = found.ranks.len();
+        let sole_position = match members {
+            Members::All => None,
+            Members::One { size, .. } if size != ranks => {
+                return Err(Error::WrongSize {
+                    ranks,
+                    actual: size,
+                });
+            }
+            Members::One { .. } if is_pairwise(&found) && ranks <= MAX_MEMBERS_TO_FUSE => None,
+            Members::One { position, .. } => Some(position),
+        };
         let mut bands = vec![];
-        for (band, graph) in found.collective.bands.iter().zip(graphs) {
-            bands.push(LoweredBand::new(&found, band, graph));
+        if let Some(position) = sole_position {
+            // Every rank must know how the root runs, to say whether a call can be eager.
+            let mut positions = vec![position];
+            if found.collective.kind.has_root() {
+                positions.push(found.collective.root);
+            }
+            for (index, band) in found.collective.bands.iter().enumerate() {
+                let survey = Survey::new(proved, collective, group, index, &positions)?;
+                bands.push(LoweredBand::of_one(&found, band, &survey, position));
+            }
+        } else {
+            let graphs = graphs_of_bands(proved, collective, group)?;
+            for (band, graph) in found.collective.bands.iter().zip(graphs) {
+                bands.push(LoweredBand::of_all(&found, band, graph));
+            }
         }
         let members = &found.collective.groups[group];
         let nodes = proved.topology.as_ref().map(|topology| {
@@ -67,7 +130,7 @@ impl Lowered {
                 order: found.collective.order,
                 accumulate: found.collective.accumulate,
             },
-            fingerprint: fingerprint(found.collective, group),
+            fingerprint: fingerprint(found.collective, group, sole_position.is_some()),
             ranks: found.ranks,
             bands,
             nodes,
@@ -113,9 +176,9 @@ impl Lowered {
 }
 
 impl LoweredBand {
-    fn new(group: &Group, band: &Band, mut graph: Dataflow) -> LoweredBand {
+    fn of_all(group: &Group, band: &Band, mut graph: Dataflow) -> LoweredBand {
         let Collective { kind, root, .. } = *group.collective;
-        if group.collective.order == Order::Tree && kind.reduces() {
+        if is_pairwise(group) {
             graph = fuse_pairwise_sums(graph);
         }
         let has_partial_sums = graph
@@ -124,27 +187,56 @@ impl LoweredBand {
         let lowering = pull::Lowering::new(graph);
         let slots_at = |position| lowering.slots(position, Aliasing::in_place(kind, position));
         let slots = (0..group.ranks.len()).map(slots_at).max().unwrap_or(0);
-        let is_one_way = match kind {
-            Kind::Broadcast => {
-                let program = lowering.program(root, Aliasing::Apart);
-                program.folds.iter().all(|fold| fold.waits.is_empty())
-            }
-            Kind::Reduce => lowering.messages(root).is_empty(),
-            _ => false,
-        };
         LoweredBand {
             max_bytes: band.max_bytes,
             pieces: Arc::new(lowering.graph().pieces().clone()),
             slots: slots as usize,
-            is_one_way,
+            is_one_way: is_one_way(kind, root, &lowering),
             has_partial_sums,
+            lowering,
+        }
+    }
+
+    fn of_one(group: &Group, band: &Band, survey: &Survey, position: usize) -> LoweredBand {
+        let Collective { kind, root, .. } = *group.collective;
+        let lower = |position| pull::Lowering::of_share(survey.share(position));
+        let is_one_way = kind.has_root() && is_one_way(kind, root, &lower(root));
+        let lowering = lower(position);
+        let own_slots = lowering.slots(position, Aliasing::in_place(kind, position));
+        // The executor writes its slots through raw pointers, into memory that is laid out for so
+        // many.
+        assert!(u64::from(own_slots) <= survey.most_slots());
+        LoweredBand {
+            max_bytes: band.max_bytes,
+            pieces: Arc::new(lowering.graph().pieces().clone()),
+            slots: survey.most_slots() as usize,
+            is_one_way,
+            has_partial_sums: survey.has_partial_sums(),
             lowering,
         }
     }
 }
 
-fn fingerprint(collective: &Collective, group: usize) -> u32 {
+fn is_pairwise(group: &Group) -> bool {
+    group.collective.order == Order::Tree && group.collective.kind.reduces()
+}
+
+/// `lowering` must have the root's program, if the kind has a root.
+fn is_one_way(kind: Kind, root: usize, lowering: &pull::Lowering) -> bool {
+    match kind {
+        Kind::Broadcast => {
+            let program = lowering.program(root, Aliasing::Apart);
+            program.folds.iter().all(|fold| fold.waits.is_empty())
+        }
+        Kind::Reduce => lowering.messages(root).is_empty(),
+        _ => false,
+    }
+}
+
+/// The two ways of lowering lay slots out differently, so ranks that mix them must not meet.
+fn fingerprint(collective: &Collective, group: usize, is_lowered_alone: bool) -> u32 {
     let mut hasher = FxBuildHasher.build_hasher();
+    is_lowered_alone.hash(&mut hasher);
     collective.groups[group].hash(&mut hasher);
     for band in &collective.bands {
         (band.max_bytes, band.chunks).hash(&mut hasher);

@@ -45,7 +45,9 @@ impl From<TooLarge> for Limit {
         match error {
             // Nearly every operand would name a row, and the limit on rows is the lower one.
             TooLarge::Operands(_) => Limit::Rows,
-            TooLarge::Memory(_) => Limit::Lowering(error),
+            TooLarge::Memory(_) | TooLarge::Share { .. } | TooLarge::Intervals => {
+                Limit::Lowering(error)
+            }
         }
     }
 }

@@ -35,8 +35,8 @@ pub(crate) fn write_step(graph: &Dataflow, value: ValueId) -> u32 {
     if !graph[value].is_input() {
         return graph[value].step;
     }
-    let first_reader = graph.remote_readers(value).next();
-    graph[first_reader.expect("an input is staged only for a peer")].step - 1
+    let first_read = graph.first_remote_read(value);
+    first_read.expect("an input is staged only for a peer") - 1
 }
 
 impl OrderedFold {

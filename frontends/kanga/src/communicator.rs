@@ -25,7 +25,7 @@ impl Communicator {
         let compile = crate::machine::supply;
         #[cfg(not(feature = "compiler"))]
         let compile: kanga_cpu::ScheduleCompiler =
-            |_, _, _| Err("this program has no compiler to make one".into());
+            |_, _, _, _| Err("this program has no compiler to make one".into());
         let runtime = kanga_cpu::Communicator::new(connection, compile);
         Communicator { runtime }
     }
@@ -77,7 +77,7 @@ impl Communicator {
         collective: &str,
         group: usize,
     ) -> Result<Vec<String>, Error> {
-        let lowered = schedule.lower(collective, group)?;
+        let lowered = schedule.lower(collective, group, self.runtime.members_to_lower())?;
         self.runtime.load(&lowered)?;
         Ok(lowered
             .misplacement(self.runtime.hosts())

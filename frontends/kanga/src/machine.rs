@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kanga_compiler::{Algorithm, Limit, Policy, Program, Request, Select};
-use kanga_cpu::{Call, Lowered};
+use kanga_cpu::{Call, Lowered, Members};
 use kanga_ir::{
     Band, Collective, Instruction, Kind, Order, Place, Proved, Rank, Step, Topology, prove,
     topology::{Axis, Scope, TopologySpec, Wiring},
@@ -22,10 +22,16 @@ struct Key {
     pairs: Vec<(usize, usize)>,
     hosts: Vec<usize>,
     order: Order,
+    members: Members,
 }
 
 /// Returns a schedule for the call. `hosts` has the number of each member's host.
-pub(crate) fn supply(call: Call, hosts: &[usize], order: Order) -> Result<Arc<Lowered>, String> {
+pub(crate) fn supply(
+    call: Call,
+    hosts: &[usize],
+    order: Order,
+    members: Members,
+) -> Result<Arc<Lowered>, String> {
     static COMPILED: Recent<Key> = Recent::new();
     let key = Key {
         kind: call.kind,
@@ -33,11 +39,12 @@ pub(crate) fn supply(call: Call, hosts: &[usize], order: Order) -> Result<Arc<Lo
         pairs: call.pairs.to_vec(),
         hosts: hosts.to_vec(),
         order,
+        members,
     };
     COMPILED.get(key, || {
         let proved = compile(call, hosts, order)
             .map_err(|error| format!("none compiles for this machine:\n{error}"))?;
-        Lowered::new(&proved, 0, 0).map_err(|error| error.to_string())
+        Lowered::for_members(&proved, 0, 0, members).map_err(|error| error.to_string())
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, fs, io, path::Path, sync::Arc};
 
-use kanga_cpu::Lowered;
+use kanga_cpu::{Lowered, Members};
 use kanga_ir::{Proved, prove};
 
 use crate::{Error, ErrorKind, recent::Recent};
@@ -13,8 +13,8 @@ pub struct Schedule(Arc<Shared>);
 
 struct Shared {
     proved: Proved,
-    /// By collective and group.
-    lowered: Recent<(usize, usize)>,
+    /// By collective, group and members.
+    lowered: Recent<(usize, usize, Members)>,
 }
 
 impl Schedule {
@@ -92,10 +92,17 @@ impl Schedule {
         &self.0.proved
     }
 
-    pub(crate) fn lower(&self, collective: &str, group: usize) -> Result<Arc<Lowered>, Error> {
+    pub(crate) fn lower(
+        &self,
+        collective: &str,
+        group: usize,
+        members: Members,
+    ) -> Result<Arc<Lowered>, Error> {
         let Shared { proved, lowered } = &*self.0;
         let index = self.find(collective)?;
-        lowered.get((index, group), || Ok(Lowered::new(proved, index, group)?))
+        lowered.get((index, group, members), || {
+            Ok(Lowered::for_members(proved, index, group, members)?)
+        })
     }
 }
 

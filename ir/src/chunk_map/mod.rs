@@ -1,8 +1,10 @@
-//! Maps each chunk of one buffer to the value that it holds.
+//! Maps each chunk of one buffer to a value. A chunk that was never set has the default value.
+
+mod starts;
 
 use std::ops::Range;
 
-use super::{starts::Starts, trees::Value};
+use starts::Starts;
 
 /// A map with at most this many interval starts stays sparse, however few chunks it has.
 const ALWAYS_SPARSE_STARTS: u64 = 8;
@@ -14,15 +16,15 @@ const CHUNKS_PER_UNIT_OF_WORK: u64 = 64;
 
 /// Neighbouring chunks that hold the same value.
 #[derive(Clone, Copy)]
-pub struct Interval {
+pub struct Interval<V> {
     pub start: u64,
     pub end: u64,
-    pub value: Value,
+    pub value: V,
 }
 
-impl Interval {
+impl<V> Interval<V> {
     #[inline]
-    pub fn new(chunks: Range<u64>, value: Value) -> Interval {
+    pub fn new(chunks: Range<u64>, value: V) -> Interval<V> {
         Interval {
             start: chunks.start,
             end: chunks.end,
@@ -43,24 +45,24 @@ impl Interval {
 
 /// An interval map, which turns into an array when neighbouring chunks mostly differ, as in a ring.
 #[derive(Clone)]
-pub enum ChunkMap {
-    Sparse(Starts),
+pub enum ChunkMap<V> {
+    Sparse(Starts<V>),
     /// The array has one value for each chunk.
-    Dense(Vec<Value>),
+    Dense(Vec<V>),
 }
 
-impl Default for ChunkMap {
-    fn default() -> ChunkMap {
+impl<V: Copy + Default + PartialEq> Default for ChunkMap<V> {
+    fn default() -> ChunkMap<V> {
         ChunkMap::EMPTY
     }
 }
 
-impl ChunkMap {
-    pub const EMPTY: ChunkMap = ChunkMap::Sparse(Starts::EMPTY);
+impl<V: Copy + Default + PartialEq> ChunkMap<V> {
+    pub const EMPTY: ChunkMap<V> = ChunkMap::Sparse(Starts::EMPTY);
 
     /// Returns the longest interval with which `chunks` begin. They must not be empty.
     #[inline]
-    pub fn first_interval(&self, chunks: Range<u64>) -> Interval {
+    pub fn first_interval(&self, chunks: Range<u64>) -> Interval<V> {
         let Range { start, end } = chunks;
         match self {
             ChunkMap::Sparse(starts) => {
@@ -77,7 +79,7 @@ impl ChunkMap {
     }
 
     /// Cuts `chunks` into intervals, each as long as it can be.
-    pub fn intervals(&self, mut chunks: Range<u64>) -> impl Iterator<Item = Interval> {
+    pub fn intervals(&self, mut chunks: Range<u64>) -> impl Iterator<Item = Interval<V>> {
         std::iter::from_fn(move || {
             if chunks.is_empty() {
                 return None;
@@ -89,7 +91,7 @@ impl ChunkMap {
     }
 
     /// Stores `value` in `chunks`. `chunk_count` is the number of chunks that the buffer can have.
-    pub fn set(&mut self, chunks: Range<u64>, value: Value, chunk_count: u64) {
+    pub fn set(&mut self, chunks: Range<u64>, value: V, chunk_count: u64) {
         match self {
             ChunkMap::Dense(values) => {
                 values[chunks.start as usize..chunks.end as usize].fill(value);
@@ -104,6 +106,12 @@ impl ChunkMap {
         }
     }
 
+    /// Returns the value of one chunk.
+    #[inline]
+    pub fn get(&self, chunk: u64) -> V {
+        self.first_interval(chunk..chunk + 1).value
+    }
+
     /// Returns the work of reading or writing an interval of `length` chunks, beyond that of
     /// finding it.
     #[inline]
@@ -114,7 +122,7 @@ impl ChunkMap {
         }
     }
 
-    fn to_array(&self, chunk_count: u64) -> Vec<Value> {
+    fn to_array(&self, chunk_count: u64) -> Vec<V> {
         let mut values = Vec::with_capacity(chunk_count as usize);
         for interval in self.intervals(0..chunk_count) {
             values.resize(interval.end as usize, interval.value);
@@ -136,10 +144,10 @@ mod tests {
         for _ in 0..MAPS {
             let chunk_count = rng.u64(1..800);
             let mut map = ChunkMap::EMPTY;
-            let mut array = vec![Value::UNWRITTEN; chunk_count as usize];
+            let mut array = vec![0; chunk_count as usize];
             for _ in 0..rng.usize(1..30) {
                 let start = rng.u64(0..chunk_count);
-                let value = Value::leaf(rng.usize(0..3));
+                let value = rng.u8(1..4);
                 let end = chunk_count.min(start + rng.u64(1..20));
                 map.set(start..end, value, chunk_count);
                 array[start as usize..end as usize].fill(value);

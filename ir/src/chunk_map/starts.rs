@@ -2,22 +2,20 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use super::trees::Value;
-
 /// Up to this many starts, moving the rest of an array is quicker than changing a B-tree.
 const MAX_STARTS_IN_ARRAY: usize = if cfg!(test) { 6 } else { 512 };
 
-/// Each start begins an interval that lasts until the next. Chunks before the first start are
-/// unwritten, and neighbouring intervals have different values.
+/// Each start begins an interval that lasts until the next. Chunks before the first start have
+/// the default value, and neighbouring intervals have different values.
 #[derive(Clone)]
-pub enum Starts {
+pub enum Starts<V> {
     /// The starts are in rising order.
-    Array(Vec<(u64, Value)>),
-    Tree(BTreeMap<u64, Value>),
+    Array(Vec<(u64, V)>),
+    Tree(BTreeMap<u64, V>),
 }
 
-impl Starts {
-    pub const EMPTY: Starts = Starts::Array(Vec::new());
+impl<V: Copy + Default + PartialEq> Starts<V> {
+    pub const EMPTY: Starts<V> = Starts::Array(Vec::new());
 
     pub fn count(&self) -> usize {
         match self {
@@ -28,7 +26,7 @@ impl Starts {
 
     /// Returns the value of the first of `chunks`, and the end of those that share it.
     #[inline]
-    pub fn first_value(&self, chunks: Range<u64>) -> (Value, u64) {
+    pub fn first_value(&self, chunks: Range<u64>) -> (V, u64) {
         let Range { start, mut end } = chunks;
         match self {
             Starts::Array(starts) => {
@@ -50,7 +48,7 @@ impl Starts {
         }
     }
 
-    pub fn set(&mut self, chunks: Range<u64>, value: Value) {
+    pub fn set(&mut self, chunks: Range<u64>, value: V) {
         match self {
             Starts::Array(starts) => {
                 set_in_array(starts, chunks, value);
@@ -63,13 +61,17 @@ impl Starts {
     }
 }
 
-fn value_after(start: Option<(u64, Value)>) -> Value {
-    start.map_or(Value::UNWRITTEN, |(_, value)| value)
+fn value_after<V: Copy + Default>(start: Option<(u64, V)>) -> V {
+    start.map_or(V::default(), |(_, value)| value)
 }
 
-fn set_in_array(starts: &mut Vec<(u64, Value)>, chunks: Range<u64>, value: Value) {
+fn set_in_array<V: Copy + Default + PartialEq>(
+    starts: &mut Vec<(u64, V)>,
+    chunks: Range<u64>,
+    value: V,
+) {
     let first = starts.partition_point(|&(start, _)| start < chunks.start);
-    let is_overwritten = |&&(start, _): &&(u64, Value)| start <= chunks.end;
+    let is_overwritten = |&&(start, _): &&(u64, V)| start <= chunks.end;
     let end = first + starts[first..].iter().take_while(is_overwritten).count();
     let before = value_after(starts[..first].last().copied());
     let after = value_after(starts[..end].last().copied());
@@ -80,12 +82,16 @@ fn set_in_array(starts: &mut Vec<(u64, Value)>, chunks: Range<u64>, value: Value
 }
 
 /// Returns the value of the last chunk before `chunk`.
-fn value_before_in_tree(starts: &BTreeMap<u64, Value>, chunk: u64) -> Value {
+fn value_before_in_tree<V: Copy + Default>(starts: &BTreeMap<u64, V>, chunk: u64) -> V {
     let last_start = starts.range(..chunk).next_back();
-    last_start.map_or(Value::UNWRITTEN, |(_, &value)| value)
+    last_start.map_or(V::default(), |(_, &value)| value)
 }
 
-fn set_in_tree(starts: &mut BTreeMap<u64, Value>, chunks: Range<u64>, value: Value) {
+fn set_in_tree<V: Copy + Default + PartialEq>(
+    starts: &mut BTreeMap<u64, V>,
+    chunks: Range<u64>,
+    value: V,
+) {
     let before = value_before_in_tree(starts, chunks.start);
     let overwritten = starts.extract_if(chunks.start..=chunks.end, |_, _| true);
     // The iterator removes only the keys that it has yielded, so it has to be run to its end.

@@ -1,7 +1,8 @@
 //! Gives the chunks of a band other numbers, under which its sets of chunks have fewer ranges.
 //!
 //! In an all-gather over many nodes, one instruction names the blocks of a whole rail, which are
-//! thousands of separate ranges. Chunks never mix, so the proof may number them as it likes:
+//! thousands of separate ranges. Chunks never mix, so a pass over the band, such as the proof,
+//! may number them as it likes:
 //!
 //! ```text
 //! as written    a0 b0 c0 a1 b1 c1 a2 b2 c2    The rail a is three ranges.
@@ -24,7 +25,6 @@ use rustc_hash::FxHashMap;
 use sets::DistinctSets;
 use spans::Spans;
 
-use super::{fault::InstructionId, group::Group};
 use crate::{Band, Collective, Instruction, Run};
 
 /// A band is renumbered only if its proof would read at least this many ranges as it is written.
@@ -33,7 +33,7 @@ const MIN_READS: u64 = 1 << 16;
 /// proof as written.
 const MIN_SAVING: u64 = 3;
 
-/// The numbers that a proof uses for the chunks of one band.
+/// The numbers that a pass uses for the chunks of one band.
 pub struct Numbering {
     /// It is `None` if the chunks keep the numbers that they have in the schedule.
     renumbering: Option<Renumbering>,
@@ -81,7 +81,11 @@ impl Numbering {
 
     /// Returns `None` if that takes more than `max_work`, or if the band names chunks that no
     /// numbering can have.
-    pub fn renumbered(collective: &Collective, band: &Band, max_work: u64) -> Option<Numbering> {
+    pub(crate) fn renumbered(
+        collective: &Collective,
+        band: &Band,
+        max_work: u64,
+    ) -> Option<Numbering> {
         let sets = DistinctSets::find(collective, band, max_work)?;
         let spans = Spans::cut(sets.runs(), sets.chunk_count, max_work)?;
         let work = spans.covered();
@@ -130,12 +134,14 @@ impl Numbering {
     #[inline]
     pub fn ranges<'a>(
         &'a self,
-        id: InstructionId,
+        step_index: u32,
+        index_in_step: u32,
         instruction: Instruction<'a>,
     ) -> impl Iterator<Item = Range<u64>> {
         let runs = match &self.renumbering {
             Some(renumbering) => {
-                let index = renumbering.of_instructions[id.step as usize][id.index as usize];
+                let index =
+                    renumbering.of_instructions[step_index as usize][index_in_step as usize];
                 &renumbering.images[index as usize]
             }
             None => instruction.chunks,
@@ -164,13 +170,29 @@ impl Numbering {
         }
     }
 
-    /// Returns a number above that of every chunk of the group. Groups of different sizes share one
-    /// numbering, so the chunks of a small one may lie anywhere among those of the largest.
+    /// Returns a number above that of every chunk of a group that has so many. Groups of different
+    /// sizes share one numbering, so the chunks of a small one may lie anywhere.
     #[inline]
-    pub fn chunk_count(&self, group: &Group) -> u64 {
+    pub fn chunk_count(&self, chunks_of_group: u64) -> u64 {
         match &self.renumbering {
             Some(renumbering) => renumbering.permutation.chunk_count(),
-            None => group.chunk_count(),
+            None => chunks_of_group,
+        }
+    }
+
+    /// Lists the spans of chunks that moved as a whole, in their new order and by their numbers in
+    /// the schedule. There are none if the numbering is as written.
+    pub fn moved_spans(&self) -> impl Iterator<Item = Range<u64>> {
+        let renumbering = self.renumbering.iter();
+        renumbering.flat_map(|renumbering| renumbering.permutation.spans_in_order())
+    }
+
+    /// Returns the number that a chunk of the schedule has here.
+    #[inline]
+    pub fn number_of(&self, original: u64) -> u64 {
+        match &self.renumbering {
+            Some(renumbering) => renumbering.permutation.number_of(original),
+            None => original,
         }
     }
 

@@ -1,5 +1,7 @@
 //! A bijection of chunk numbers, which moves whole spans.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use smallvec::SmallVec;
 
@@ -64,6 +66,18 @@ impl Permutation {
         self.new_borders[self.order.len()]
     }
 
+    pub fn spans_in_order(&self) -> impl Iterator<Item = Range<u64>> {
+        self.order.iter().map(|&span| self.spans.chunks(span))
+    }
+
+    /// Returns the new number of the chunk with this old one.
+    #[inline]
+    pub fn number_of(&self, original: u64) -> u64 {
+        let span = self.spans.holding(original);
+        let offset = original - self.spans.chunks(span).start;
+        self.new_borders[self.place_of_span[span]] + offset
+    }
+
     /// Returns the old number of the chunk with this new one.
     pub fn original(&self, chunk: u64) -> u64 {
         let place = self.new_borders.partition_point(|&start| start <= chunk) - 1;
@@ -85,6 +99,7 @@ mod tests {
         let permutation = Permutation::new(three_spans(), vec![2, 0, 1]);
         let originals = (0..6).map(|chunk| permutation.original(chunk));
         assert_eq!(originals.collect_vec(), [3, 4, 5, 0, 1, 2]);
+        assert!((0..6).all(|chunk| permutation.number_of(permutation.original(chunk)) == chunk));
         assert_eq!(*permutation.image(&[Run::new(2, 1)]), [Run::new(5, 1)]);
         assert_eq!(*permutation.image(&[Run::new(0, 6)]), [Run::new(0, 6)]);
     }

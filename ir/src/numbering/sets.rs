@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Band, Collective, Instruction, Run, prove::group::Group};
+use crate::{Band, Collective, Instruction, Run};
 
 #[derive(Default)]
 pub struct DistinctSets<'a> {
@@ -37,8 +37,8 @@ impl<'a> DistinctSets<'a> {
         max_ranges: u64,
     ) -> Option<DistinctSets<'a>> {
         let mut sets = DistinctSets::default();
-        for index in 0..collective.groups.len() {
-            sets.add_buffers(Group::new(collective, band, index));
+        for members in &collective.groups {
+            sets.add_buffers(collective, members.len(), band.chunks);
         }
         // Only an all-to-all has strided outputs. Each write to one is validated range by range,
         // which other numbers would not save.
@@ -60,11 +60,14 @@ impl<'a> DistinctSets<'a> {
         Some(sets)
     }
 
-    fn add_buffers(&mut self, group: Group) {
-        self.chunk_count = self.chunk_count.max(group.chunk_count());
-        for position in 0..group.size() {
-            self.of_buffers.insert(group.input_chunks(position));
-            self.of_buffers.insert(group.output_chunks(position));
+    fn add_buffers(&mut self, collective: &Collective, size: usize, chunks_per_block: u64) {
+        let chunk_count = collective.kind.blocks(size) * chunks_per_block;
+        self.chunk_count = self.chunk_count.max(chunk_count);
+        for position in 0..size {
+            let input = collective.input_blocks(size, position);
+            let output = collective.output_blocks(size, position);
+            self.of_buffers.insert(input.chunks(chunks_per_block));
+            self.of_buffers.insert(output.chunks(chunks_per_block));
         }
     }
 

@@ -108,12 +108,17 @@ impl Spans {
     }
 
     #[inline]
-    fn covering(&self, chunks: Range<u64>) -> Range<usize> {
-        self.index_of_border(chunks.start)..self.index_of_border(chunks.end)
+    pub fn holding(&self, chunk: u64) -> usize {
+        self.borders_before(chunk + 1) - 1
     }
 
     #[inline]
-    fn index_of_border(&self, chunk: u64) -> usize {
+    fn covering(&self, chunks: Range<u64>) -> Range<usize> {
+        self.borders_before(chunks.start)..self.borders_before(chunks.end)
+    }
+
+    #[inline]
+    fn borders_before(&self, chunk: u64) -> usize {
         let word = self.words[(chunk / CHUNKS_PER_WORD) as usize];
         let lower_bits = (1 << (chunk % CHUNKS_PER_WORD)) - 1;
         word.borders_before + (word.is_border & lower_bits).count_ones() as usize

@@ -4,10 +4,9 @@ use super::{
     context::Context,
     execute::execute,
     fault::{Disagreement, Fault},
-    numbering::Numbering,
     outputs::{self, Agreement},
 };
-use crate::{Band, Collective, Step};
+use crate::{Band, Collective, Step, numbering::Numbering};
 
 /// Where a fault affects many chunks, the numbering decides which of them is named. So a wrong band
 /// is proved again as it is written, if that takes no more reads than this, which is about a second.

@@ -4,17 +4,18 @@ use std::ops::Range;
 
 use super::{
     blame,
-    chunk_map::Interval,
     context::Context,
     fault::{Fault, InstructionId},
     group::Group,
-    numbering::Numbering,
     state::State,
     trees::{DoubledLeaf, Origin, Summer, Value},
     validate,
     writes::{self, PendingWrites},
 };
-use crate::{Band, Buffer, Collective, Content, Instruction, Order, Place, Step};
+use crate::{
+    Band, Buffer, Collective, Content, Instruction, Order, Place, Step, chunk_map::Interval,
+    numbering::Numbering,
+};
 
 /// It is told that a source of an instruction, given by its index, read so many chunks that hold
 /// partial sums.
@@ -63,6 +64,7 @@ pub fn execute(
 pub fn execute_proved(
     collective: &Collective,
     band: &Band,
+    numbering: &Numbering,
     observer: Option<PartialReadObserver>,
 ) -> State {
     let highest_rank = collective.groups.iter().flatten().max();
@@ -70,12 +72,11 @@ pub fn execute_proved(
     let mut context = Context::new(ranks, None, u64::MAX);
     let members = &mut context.members;
     members.add(collective).expect("its groups were proved");
-    let numbering = Numbering::as_written(band);
     let state = execute(
         &mut context,
         collective,
         band,
-        &numbering,
+        numbering,
         &mut |_| {},
         observer,
     );
@@ -118,7 +119,7 @@ impl Executor<'_, '_, '_> {
         };
         let source_count = instruction.from.len();
         self.operands.resize(source_count, Value::UNWRITTEN);
-        for mut remaining in self.numbering.ranges(id, instruction) {
+        for mut remaining in self.numbering.ranges(id.step, id.index, instruction) {
             self.operand_ends.clear();
             self.operand_ends.resize(source_count, remaining.start);
             while !remaining.is_empty() {
@@ -174,7 +175,7 @@ impl Executor<'_, '_, '_> {
     }
 
     /// Returns the first interval of `chunks` in a buffer.
-    fn read(&mut self, group: &Group, source: Place, chunks: Range<u64>) -> Interval {
+    fn read(&mut self, group: &Group, source: Place, chunks: Range<u64>) -> Interval<Value> {
         if source.buffer == Buffer::IN {
             let position = self.context.members.get(source.rank).position();
             return read_input(group, self.numbering, position, chunks);
@@ -194,7 +195,7 @@ impl Executor<'_, '_, '_> {
         id: InstructionId,
         summer: Summer,
         chunks: Range<u64>,
-    ) -> Result<Interval, Fault> {
+    ) -> Result<Interval<Value>, Fault> {
         let origin = Origin {
             instruction: id,
             chunk: chunks.start,
@@ -206,7 +207,7 @@ impl Executor<'_, '_, '_> {
         if let Err(doubled) = self.state.trees.check_leaves_distinct(value) {
             return Err(self.blame_doubled_leaf(doubled));
         }
-        let chunk_count = self.numbering.chunk_count(group);
+        let chunk_count = self.numbering.chunk_count(group.chunk_count());
         Ok(self
             .state
             .record_complete(group, chunks, value, chunk_count))
@@ -250,7 +251,7 @@ impl Executor<'_, '_, '_> {
                 let trees = &self.state.trees;
                 return Err(blame::written_twice(&group, trees, step, place, overlap));
             }
-            let chunk_count = self.numbering.chunk_count(&group);
+            let chunk_count = self.numbering.chunk_count(group.chunk_count());
             let buffer = self.state.buffers.entry(place).or_default();
             for interval in writes::merged(&intervals) {
                 let cost = buffer.scan_cost(interval.length());
@@ -284,7 +285,7 @@ fn read_input(
     numbering: &Numbering,
     position: usize,
     chunks: Range<u64>,
-) -> Interval {
+) -> Interval<Value> {
     let input = group.input_chunks(position);
     let Some(end) = numbering.buffer_range_end(&input, chunks.start) else {
         return Interval::new(chunks, Value::UNWRITTEN);

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::{execute::execute_proved, state::State, trees::Value};
-use crate::{Band, Buffer, Collective, Rank};
+use crate::{Band, Buffer, Collective, Rank, numbering::Numbering};
 
 /// The trees of one band, by number.
 ///
@@ -19,7 +19,8 @@ impl Folds {
     /// It panics if the collective does not reduce, and may do so if the band was never proved.
     pub fn new(collective: &Collective, band: &Band) -> Folds {
         assert!(collective.kind.reduces());
-        Folds(execute_proved(collective, band, None))
+        let numbering = Numbering::as_written(band);
+        Folds(execute_proved(collective, band, &numbering, None))
     }
 
     /// Lists the operands of each tree, from left to right.

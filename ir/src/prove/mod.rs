@@ -23,13 +23,12 @@
 //! every contribution once. Nothing is sampled, and no hash ever stands in for a comparison.
 //!
 //! `validate` checks what needs no execution, `execute` runs a band, and `outputs` judges the state
-//! that it leaves. `numbering` spares both from visiting thousands of strided ranges. `blame` and
+//! that it leaves. [`crate::numbering`] spares both from visiting thousands of strided ranges. `blame` and
 //! `trace` only describe a fault that has already been found.
 //! `docs/design/prover.md` has the full argument.
 
 mod band;
 mod blame;
-mod chunk_map;
 mod context;
 mod execute;
 mod fault;
@@ -37,11 +36,9 @@ mod folds;
 mod group;
 mod hardware;
 mod leaf_sets;
-mod numbering;
 mod outputs;
 mod partial_reads;
 mod routes;
-mod starts;
 mod state;
 #[cfg(test)]
 mod tests;

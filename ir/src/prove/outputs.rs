@@ -2,14 +2,14 @@
 
 use super::{
     blame,
-    chunk_map::Interval,
     fault::{Disagreement, Fault, Problem},
     group::Group,
-    numbering::Numbering,
     state::State,
     trees::Value,
 };
-use crate::{Band, Buffer, Collective, Kind, Order, Place};
+use crate::{
+    Band, Buffer, Collective, Kind, Order, Place, chunk_map::Interval, numbering::Numbering,
+};
 
 /// Says whether the ranks of an all-reduce must fold each chunk in the same order.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +90,7 @@ impl OutputChecker<'_> {
         &mut self,
         group: &Group,
         place: Place,
-        held: Interval,
+        held: Interval<Value>,
     ) -> Result<(), Fault> {
         let first_member = group.members[0];
         let first_output = self.state.buffer(first_member.at(Buffer::OUT));
@@ -113,7 +113,12 @@ impl OutputChecker<'_> {
     }
 
     /// Checks that an interval of the output at `place` was folded in the order that was asked for.
-    fn check_order(&mut self, group: &Group, place: Place, held: Interval) -> Result<(), Fault> {
+    fn check_order(
+        &mut self,
+        group: &Group,
+        place: Place,
+        held: Interval<Value>,
+    ) -> Result<(), Fault> {
         if group.collective.order == Order::Any || !group.collective.kind.reduces() {
             return Ok(());
         }

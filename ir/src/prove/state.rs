@@ -5,20 +5,22 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::{
-    chunk_map::{ChunkMap, Interval},
     group::Group,
     trees::{Trees, Value},
 };
-use crate::{Collective, Content, Place};
+use crate::{
+    Collective, Content, Place,
+    chunk_map::{ChunkMap, Interval},
+};
 
 pub struct State {
     pub trees: Trees,
     /// The outputs and temporaries that have been written. Inputs never change, so they are not
     /// here.
-    pub buffers: FxHashMap<Place, ChunkMap>,
+    pub buffers: FxHashMap<Place, ChunkMap<Value>>,
     /// For each group, the tree that [`Value::RESULT`] stands for at each chunk. An entry is set
     /// once and never changes.
-    pub results: Vec<ChunkMap>,
+    pub results: Vec<ChunkMap<Value>>,
 }
 
 impl State {
@@ -32,8 +34,8 @@ impl State {
     }
 
     #[inline]
-    pub fn buffer(&self, place: Place) -> &ChunkMap {
-        static NEVER_WRITTEN: ChunkMap = ChunkMap::EMPTY;
+    pub fn buffer(&self, place: Place) -> &ChunkMap<Value> {
+        static NEVER_WRITTEN: ChunkMap<Value> = ChunkMap::EMPTY;
         self.buffers.get(&place).unwrap_or(&NEVER_WRITTEN)
     }
 
@@ -64,7 +66,7 @@ impl State {
         chunks: Range<u64>,
         tree: Value,
         chunk_count: u64,
-    ) -> Interval {
+    ) -> Interval<Value> {
         let results = &mut self.results[group.index];
         let mut interval = results.first_interval(chunks);
         if interval.value == Value::UNWRITTEN {

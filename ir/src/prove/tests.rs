@@ -9,12 +9,12 @@ use super::{
     Problem,
     band::{BandProof, Verdict},
     context::Context,
-    numbering::Numbering,
     outputs::Agreement,
     prove_within,
 };
 use crate::{
     Band, Buffer, ChunkSet, Collective, Kind, Place, Protocol, Rank, Run, Schedule, Step, limits,
+    numbering::Numbering,
 };
 
 #[test]

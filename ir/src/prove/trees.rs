@@ -23,6 +23,12 @@ use crate::left_of_pairwise_sum;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value(u32);
 
+impl Default for Value {
+    fn default() -> Value {
+        Value::UNWRITTEN
+    }
+}
+
 impl Value {
     pub const UNWRITTEN: Value = Value(u32::MAX);
     /// This stands for the chunk's result, which is the first complete tree that was made for it.

@@ -1,7 +1,7 @@
 //! Holds back the writes of a step until the step ends, and finds any two that overlap.
 
-use super::{chunk_map::Interval, trees::Value};
-use crate::{Place, Run};
+use super::trees::Value;
+use crate::{Place, Run, chunk_map::Interval};
 
 #[derive(Default)]
 pub struct PendingWrites(Vec<Write>);
@@ -19,7 +19,7 @@ impl PendingWrites {
     /// Adds a write. Where it continues the one before, the two are kept as one strided run, so
     /// that a strided instruction takes no more memory here than it does in the schedule.
     #[inline]
-    pub fn push(&mut self, place: Place, instruction: u32, written: Interval) {
+    pub fn push(&mut self, place: Place, instruction: u32, written: Interval<Value>) {
         let chunks = Run::new(written.start, written.length());
         if let Some(last) = self.0.last_mut()
             && last.instruction == instruction
@@ -57,7 +57,7 @@ pub struct WritesToBuffer<'a>(&'a [Write]);
 /// One range of the chunks of a write.
 #[derive(Clone, Copy)]
 pub struct WrittenInterval {
-    pub interval: Interval,
+    pub interval: Interval<Value>,
     /// The index of the instruction in its step.
     pub instruction: u32,
 }
@@ -93,7 +93,7 @@ impl WritesToBuffer<'_> {
 }
 
 /// Joins the neighbours in `sorted` that touch and have the same value.
-pub fn merged(sorted: &[WrittenInterval]) -> impl Iterator<Item = Interval> {
+pub fn merged(sorted: &[WrittenInterval]) -> impl Iterator<Item = Interval<Value>> {
     let continues = |earlier: &WrittenInterval, later: &WrittenInterval| {
         earlier.interval.end == later.interval.start
             && earlier.interval.value == later.interval.value

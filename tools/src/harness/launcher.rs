@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytemuck::cast_slice;
 use kanga_cpu::{
-    Connection, Element, Group, GroupRank, Lowered, Visitor, interpret, interpret_v,
+    Connection, Element, Group, GroupRank, Lowered, Members, Visitor, interpret, interpret_v,
     interpreter_blocks, visit,
 };
 use kanga_ir::{Kind, units::Bytes};
@@ -74,10 +74,14 @@ impl Launcher {
         self.check_size(group.ranks.len())?;
         let dtype = group.collective.dtype;
         let bytes_per_count = group.ranks[0].larger_blocks() * dtype.bytes();
+        let members = match self {
+            Launcher::Mpi(job) => job.members_to_lower(),
+            _ => Members::All,
+        };
         let launch = Launch {
             launcher: self,
             run: *run,
-            lowered: Lowered::new(run.proved, run.collective, run.group)?,
+            lowered: Lowered::for_members(run.proved, run.collective, run.group, members)?,
             group,
             count,
             size: Bytes((count as u64).saturating_mul(bytes_per_count as u64)),

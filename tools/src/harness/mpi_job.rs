@@ -6,8 +6,8 @@
 use std::{thread, time::Duration};
 
 use kanga_cpu::{
-    Bootstrap, Connection, DEFAULT_TIMEOUT, Error, Group, Hosts, JoinSettings, Lowered, Network,
-    all_gather, fail_together,
+    Bootstrap, Connection, DEFAULT_TIMEOUT, Error, Group, Hosts, JoinSettings, Lowered, Members,
+    Network, all_gather, fail_together,
     mpi::{self, MpiBootstrap},
     system,
 };
@@ -67,6 +67,11 @@ impl MpiJob {
         self.hosts.by_position().len()
     }
 
+    /// Says whose programs this process needs.
+    pub fn members_to_lower(&self) -> Members {
+        Members::needed_by(self.bootstrap.position(), self.hosts.by_position())
+    }
+
     pub(super) fn run(
         &mut self,
         run: &TestRun,
@@ -117,7 +122,8 @@ impl MpiJob {
             }
             let proved = proved.as_ref().ok_or_else(garbled)?;
             let group = Group::find(proved, order.collective, order.group)?;
-            let lowered = Lowered::new(proved, order.collective, order.group)?;
+            let members = self.members_to_lower();
+            let lowered = Lowered::for_members(proved, order.collective, order.group, members)?;
             let outcome = self.take_part(group.collective, &lowered, &order.task);
             let (head, buffer) = task::encode(&outcome);
             self.send(0, &head)?;

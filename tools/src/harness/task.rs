@@ -75,7 +75,7 @@ impl Task<'_> {
         agreement: &mut dyn Agreement,
     ) -> Result<Outcome, Error> {
         let no_compiler =
-            |_: Call, _: &[usize], _| Err("this rank runs only one collective".into());
+            |_: Call, _: &[usize], _, _| Err("this rank runs only one collective".into());
         let mut rank = RunningRank {
             task: self,
             collective,

@@ -39,7 +39,9 @@ impl From<TooLarge> for Error {
     fn from(error: TooLarge) -> Error {
         match error {
             TooLarge::Operands(count) => Error::TooManyOperands(count),
-            TooLarge::Memory(_) => Error::Lowering(error),
+            TooLarge::Memory(_) | TooLarge::Share { .. } | TooLarge::Intervals => {
+                Error::Lowering(error)
+            }
         }
     }
 }

@@ -61,9 +61,9 @@ pub fn with_schedules<'a>(
     schedules: impl IntoIterator<Item = &'a Proved>,
 ) -> Communicator {
     let mut communicator =
-        Communicator::new(connection, |_, _, _| Err("there is no compiler".into()));
+        Communicator::new(connection, |_, _, _, _| Err("there is no compiler".into()));
     for proved in schedules {
-        let lowered = Lowered::new(proved, 0, 0).unwrap();
+        let lowered = Lowered::for_members(proved, 0, 0, communicator.members_to_lower()).unwrap();
         communicator.load(&lowered).unwrap();
     }
     communicator

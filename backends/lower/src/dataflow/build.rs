@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{
     graph::{Dataflow, Role, Value, ValueId},
-    part::{Part, chunk_ranges},
+    part::Part,
     pieces::{GlobalPiece, Pieces},
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// An operand takes at least this much memory while it is lowered.
-const LEAST_BYTES_PER_OPERAND: u64 = 24;
+pub(super) const LEAST_BYTES_PER_OPERAND: u64 = 24;
 
 /// Returns the graph of each band for one group. Each is built only when it is asked for.
 ///
@@ -135,7 +135,7 @@ impl Builder<'_> {
         let owner = self.part.positions[&instruction.to.rank];
         let buffer = instruction.to.buffer;
         let mut operands = SmallVec::<[ValueId; 8]>::new();
-        for range in chunk_ranges(instruction) {
+        for range in instruction.chunk_ranges() {
             for piece in self.pieces.covering(range) {
                 for &source in instruction.from {
                     operands.push(self.read(source, piece));
@@ -200,7 +200,7 @@ impl Builder<'_> {
     }
 }
 
-fn block_in_buffer(buffer: Blocks, block: u64) -> u32 {
+pub(super) fn block_in_buffer(buffer: Blocks, block: u64) -> u32 {
     let position = buffer.position(block);
     position.expect("the proof puts the block in this buffer") as u32
 }

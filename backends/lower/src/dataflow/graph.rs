@@ -4,6 +4,7 @@ use std::ops::{Index, Range};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use kanga_ir::Content;
+use rustc_hash::FxHashMap;
 
 use super::pieces::Pieces;
 use crate::lists::Lists;
@@ -17,6 +18,10 @@ pub struct Dataflow {
     operands: Lists<ValueId, ValueId>,
     readers: Lists<ValueId, ValueId>,
     values_by_owner: Vec<Vec<ValueId>>,
+    is_live: SecondaryMap<ValueId, bool>,
+    /// One rank's share lacks the other readers of a peer's input. This has the step of the first
+    /// read by any rank but the input's owner.
+    first_remote_reads: FxHashMap<ValueId, u32>,
 }
 
 /// A value's id is greater than those of its operands. Among values that are not inputs, ids rise
@@ -74,6 +79,33 @@ impl Dataflow {
                 }
             }
         }
+        Dataflow::with_live(size, last_step, pieces, values, operands, is_live)
+    }
+
+    /// Makes one rank's share of a graph. All of its values are known to be live.
+    pub(super) fn of_one_rank(
+        size: usize,
+        last_step: u32,
+        pieces: Pieces,
+        values: PrimaryMap<ValueId, Value>,
+        operands: Lists<ValueId, ValueId>,
+        first_remote_reads: FxHashMap<ValueId, u32>,
+    ) -> Dataflow {
+        let all_live = SecondaryMap::with_default(true);
+        Dataflow {
+            first_remote_reads,
+            ..Dataflow::with_live(size, last_step, pieces, values, operands, all_live)
+        }
+    }
+
+    fn with_live(
+        size: usize,
+        last_step: u32,
+        pieces: Pieces,
+        values: PrimaryMap<ValueId, Value>,
+        operands: Lists<ValueId, ValueId>,
+        is_live: SecondaryMap<ValueId, bool>,
+    ) -> Dataflow {
         let mut values_by_owner = vec![vec![]; size];
         for (id, value) in &values {
             if is_live[id] {
@@ -87,6 +119,8 @@ impl Dataflow {
             values,
             operands,
             values_by_owner,
+            is_live,
+            first_remote_reads: FxHashMap::default(),
         }
     }
 
@@ -122,10 +156,7 @@ impl Dataflow {
 
     /// Returns all values in the order of their ids.
     pub fn values(&self) -> impl Iterator<Item = ValueId> {
-        let is_live = |&id: &ValueId| {
-            self.values[id].output_block().is_some() || !self.readers[id].is_empty()
-        };
-        self.values.keys().filter(is_live)
+        self.values.keys().filter(|&id| self.is_live[id])
     }
 
     /// Returns the values of one rank in the order of their ids.
@@ -156,6 +187,15 @@ impl Dataflow {
     #[inline]
     pub fn remote_readers(&self, id: ValueId) -> impl DoubleEndedIterator<Item = ValueId> {
         self.remote_among(id, self.readers(id))
+    }
+
+    /// Returns the step in which another rank first reads an input.
+    pub fn first_remote_read(&self, input: ValueId) -> Option<u32> {
+        if let Some(&step) = self.first_remote_reads.get(&input) {
+            return Some(step);
+        }
+        let reader = self.remote_readers(input).next()?;
+        Some(self.values[reader].step)
     }
 
     #[inline]

@@ -1,7 +1,5 @@
 //! The part of a collective that becomes one graph: the instructions of one group in one band.
 
-use std::ops::Range;
-
 use kanga_ir::{Band, Collective, Instruction, Rank};
 use rustc_hash::FxHashMap;
 
@@ -54,7 +52,7 @@ impl<'a> Part<'a> {
     /// with their indices in the step.
     pub fn steps(
         &self,
-    ) -> impl Iterator<Item = (u32, impl Iterator<Item = (u32, Instruction<'a>)>)> {
+    ) -> impl DoubleEndedIterator<Item = (u32, impl Iterator<Item = (u32, Instruction<'a>)>)> {
         let steps = self
             .instructions
             .chunk_by(|a, b| a.step_index == b.step_index);
@@ -66,7 +64,8 @@ impl<'a> Part<'a> {
 
     pub fn pieces(&self) -> Pieces {
         let instructions = self.look_up(&self.instructions);
-        Pieces::new(self.band.chunks, instructions.flat_map(chunk_ranges))
+        let runs = instructions.flat_map(|instruction| instruction.chunks);
+        Pieces::new(self.band.chunks, runs.copied())
     }
 
     /// Returns a lower bound on the operands. It is quick even if the ranges are too many to visit.
@@ -76,7 +75,9 @@ impl<'a> Part<'a> {
 
     pub fn operands(&self, pieces: &Pieces) -> u64 {
         self.count_operands(|instruction| {
-            let covered = chunk_ranges(instruction).map(|range| pieces.covering(range));
+            let covered = instruction
+                .chunk_ranges()
+                .map(|range| pieces.covering(range));
             covered.map(|pieces| pieces.end - pieces.start).sum()
         })
     }
@@ -95,8 +96,4 @@ impl<'a> Part<'a> {
         ids.iter()
             .map(|id| steps[id.step_index as usize].get(id.index_in_step as usize))
     }
-}
-
-pub(super) fn chunk_ranges(instruction: Instruction<'_>) -> impl Iterator<Item = Range<u64>> {
-    instruction.chunks.iter().flat_map(|run| run.ranges())
 }

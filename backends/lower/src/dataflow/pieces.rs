@@ -11,7 +11,8 @@
 
 use std::ops::Range;
 
-use kanga_ir::chunk_start;
+use kanga_ir::{Run, chunk_start};
+use rustc_hash::FxHashSet;
 
 /// How every block of a band is cut.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,13 +26,22 @@ pub struct Pieces {
 pub(super) type GlobalPiece = u64;
 
 impl Pieces {
-    /// `ranges` are those of all the instructions, numbered through all blocks.
-    pub(super) fn new(chunks_per_block: u64, ranges: impl Iterator<Item = Range<u64>>) -> Pieces {
+    /// `runs` are those of all the instructions, numbered through all blocks.
+    pub(super) fn new(chunks_per_block: u64, runs: impl Iterator<Item = Run>) -> Pieces {
         let mut starts_piece = vec![false; chunks_per_block as usize];
         starts_piece[0] = true;
-        for range in ranges {
-            starts_piece[(range.start % chunks_per_block) as usize] = true;
-            starts_piece[(range.end % chunks_per_block) as usize] = true;
+        let mut long_runs = FxHashSet::default();
+        for mut run in runs {
+            // Many ranks name the same long runs, and most of those cut each block alike.
+            if run.stride.is_multiple_of(chunks_per_block) {
+                run.repeats = 1;
+            } else if !long_runs.insert(run) {
+                continue;
+            }
+            for range in run.ranges() {
+                starts_piece[(range.start % chunks_per_block) as usize] = true;
+                starts_piece[(range.end % chunks_per_block) as usize] = true;
+            }
         }
         let mut starts: Vec<u64> = (0..chunks_per_block)
             .filter(|&chunk| starts_piece[chunk as usize])
@@ -68,7 +78,7 @@ impl Pieces {
 
     /// Returns the pieces that make up one of the ranges that `new` was given.
     pub(super) fn covering(&self, chunks: Range<u64>) -> Range<GlobalPiece> {
-        self.starting_at(chunks.start)..self.starting_at(chunks.end)
+        self.starting_before(chunks.start)..self.starting_before(chunks.end)
     }
 
     pub(super) fn block_of(&self, piece: GlobalPiece) -> u64 {
@@ -79,7 +89,13 @@ impl Pieces {
         (piece % u64::from(self.per_block())) as u32
     }
 
-    fn starting_at(&self, chunk: u64) -> GlobalPiece {
+    pub(super) fn first_chunk(&self, piece: GlobalPiece) -> u64 {
+        let within_block = self.chunks(self.within_block(piece));
+        self.block_of(piece) * self.chunks_per_block() + within_block.start
+    }
+
+    /// Returns how many pieces start before `chunk`, in all blocks together.
+    pub(super) fn starting_before(&self, chunk: u64) -> GlobalPiece {
         let block = chunk / self.chunks_per_block();
         let offset = chunk % self.chunks_per_block();
         let piece = self.starts.partition_point(|&start| start < offset);

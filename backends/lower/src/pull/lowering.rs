@@ -2,12 +2,16 @@
 
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
 use kanga_ir::Content;
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::program::{Fold, Message, Operand, Program, Slot};
+use super::{
+    program::{Fold, Message, Operand, Program, Slot},
+    share_slots::RankSlots,
+};
 use crate::{
     aliasing::Aliasing,
-    dataflow::{Dataflow, Role, ValueId},
+    dataflow::{Dataflow, Role, Share, ValueId},
     fold_order::{OrderedFold, ends_step, fold_order, write_step},
     linear_scan::LinearScan,
     spills::Spills,
@@ -18,7 +22,8 @@ use crate::{
 /// settled, a rank's program costs only that rank's share.
 pub struct Lowering {
     graph: Dataflow,
-    ranks: Vec<GroupRank>,
+    /// The ranks whose programs it can make, by position.
+    ranks: FxHashMap<usize, GroupRank>,
     allocations: SecondaryMap<ValueId, Allocation>,
 }
 
@@ -37,18 +42,19 @@ struct Allocation {
 }
 
 impl Lowering {
+    /// Lowers the whole group.
     pub fn new(graph: Dataflow) -> Lowering {
         let mut allocations = SecondaryMap::new();
-        let mut ranks = Vec::with_capacity(graph.size());
+        let mut ranks = FxHashMap::default();
         for position in 0..graph.size() {
             let folds = fold_order(&graph, position);
             let slots = allocate_slots(&graph, &folds, &mut allocations);
-            ranks.push(GroupRank { folds, slots });
+            ranks.insert(position, GroupRank { folds, slots });
         }
         tracing::info!(
             ranks = ranks.len(),
-            folds = ranks.iter().map(|rank| rank.folds.len()).sum::<usize>(),
-            most_slots = ranks.iter().map(|rank| rank.slots).max(),
+            folds = ranks.values().map(|rank| rank.folds.len()).sum::<usize>(),
+            most_slots = ranks.values().map(|rank| rank.slots).max(),
             "ran the pull pass"
         );
         Lowering {
@@ -58,12 +64,53 @@ impl Lowering {
         }
     }
 
+    /// Lowers one rank, and can make no other rank's program. It numbers the slots otherwise than
+    /// [`Lowering::new`] does, so all ranks of a group must be lowered in the same one of the two
+    /// ways.
+    pub fn of_share(share: Share) -> Lowering {
+        let position = share.position;
+        let mut allocations = SecondaryMap::<ValueId, Allocation>::new();
+        let mut slots = 0;
+        for (owner, lifetimes) in &share.lifetimes {
+            let rank_slots = RankSlots::allocate(lifetimes);
+            for &id in share.graph.values_of(*owner) {
+                if let Some(taken) = share.ordinals[id].and_then(|ordinal| rank_slots.of(ordinal)) {
+                    allocations[id].slot = taken.slot.into();
+                    allocations[id].is_overwritten = taken.is_overwritten;
+                }
+            }
+            if *owner == position {
+                slots = rank_slots.count();
+            }
+        }
+
+        let folds = fold_order(&share.graph, position);
+        let mut occupants = SecondaryMap::<Slot, PackedOption<ValueId>>::new();
+        for fold in &folds {
+            if let Some(slot) = allocations[fold.value].slot.expand() {
+                allocations[fold.value].overwrites = occupants[slot];
+                occupants[slot] = fold.value.into();
+            }
+        }
+        tracing::info!(
+            position,
+            folds = folds.len(),
+            slots,
+            "ran the pull pass for one rank"
+        );
+        Lowering {
+            graph: share.graph,
+            ranks: FxHashMap::from_iter([(position, GroupRank { folds, slots })]),
+            allocations,
+        }
+    }
+
     pub fn graph(&self) -> &Dataflow {
         &self.graph
     }
 
     pub fn program(&self, position: usize, aliasing: Aliasing) -> Program {
-        let rank = &self.ranks[position];
+        let rank = &self.ranks[&position];
         let spills = Spills::find(&self.graph, &rank.folds, aliasing);
         let mut history = WaitHistory::default();
         let mut is_step_awaited = false;
@@ -110,7 +157,7 @@ impl Lowering {
 
     /// Returns the slots of a rank's program, without making the program.
     pub fn slots(&self, position: usize, aliasing: Aliasing) -> u32 {
-        let rank = &self.ranks[position];
+        let rank = &self.ranks[&position];
         rank.slots + Spills::find(&self.graph, &rank.folds, aliasing).slot_count()
     }
 
@@ -118,7 +165,7 @@ impl Lowering {
     /// order. Each peer waits for the step of each message, or for a later one.
     pub fn messages(&self, position: usize) -> Vec<Message> {
         let mut messages = vec![];
-        for fold in &self.ranks[position].folds {
+        for fold in &self.ranks[&position].folds {
             messages.extend(self.messages_after(fold));
         }
         messages.sort_unstable();
@@ -131,7 +178,7 @@ impl Lowering {
         let owner = self.graph[id].owner;
         let slot = match self.graph[id].role {
             Role::Input { block } if owner == position => match spills.slot_of(id, index) {
-                Some(spill_slot) => Slot(self.ranks[owner as usize].slots + spill_slot),
+                Some(spill_slot) => Slot(self.ranks[&(owner as usize)].slots + spill_slot),
                 None => return Operand::Input { block },
             },
             _ => self.allocations[id].slot.expect("what is read has a slot"),

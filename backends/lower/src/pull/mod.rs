@@ -5,6 +5,7 @@
 
 mod lowering;
 mod program;
+mod share_slots;
 
 pub use lowering::Lowering;
 pub use program::{Fold, Message, Operand, Program, Slot};

@@ -4,4 +4,4 @@ mod random;
 mod textbook;
 
 pub use random::random;
-pub use textbook::{exchange, over_all_ranks, pairwise_exchange, proved, ring};
+pub use textbook::{exchange, nested_meshes, over_all_ranks, pairwise_exchange, proved, ring};

@@ -68,6 +68,50 @@ pub fn ring(size: u32, width: u64) -> Collective {
     over_all_ranks(Kind::AllReduce, size, u64::from(size) * width, steps)
 }
 
+/// Returns an all-gather, a reduce-scatter or an all-reduce over a mesh of `extent` ranks on each of
+/// so many `levels`. Each rank's share is `width` chunks, and most instructions are strided.
+pub fn nested_meshes(kind: Kind, extent: u32, levels: u32, width: u64) -> Collective {
+    let size = extent.pow(levels);
+    // These are the shares of all ranks that agree with `rank` on so many of the lowest levels.
+    let shares = |rank: u32, levels: u32| {
+        let apart = extent.pow(levels);
+        let start = u64::from(rank % apart) * width;
+        [Run::strided(
+            start,
+            width,
+            u64::from(apart) * width,
+            (size / apart).into(),
+        )]
+    };
+    let mesh = |rank: u32, level: u32| {
+        let apart = extent.pow(level);
+        let first = rank - rank / apart % extent * apart;
+        (0..extent).map(move |index| Rank(first + index * apart))
+    };
+    let mut steps = vec![Step::default(); 2 * levels as usize + 1];
+    for rank in 0..size {
+        let output = Rank(rank).at(Buffer::OUT);
+        let mut sums = Buffer::IN;
+        for level in 0..levels {
+            if kind.reduces() {
+                let to = Rank(rank).at(Buffer::temp(0));
+                let sources = mesh(rank, level).map(|peer| peer.at(sums));
+                steps[level as usize].push(&shares(rank, level + 1), to, sources);
+                sums = to.buffer;
+            }
+            if kind != Kind::ReduceScatter {
+                let step = &mut steps[(2 * levels - level) as usize];
+                for peer in mesh(rank, level).filter(|peer| peer.0 != rank) {
+                    step.push(&shares(peer.0, level + 1), output, [peer.at(Buffer::OUT)]);
+                }
+            }
+        }
+        steps[levels as usize].push(&shares(rank, levels), output, [Rank(rank).at(sums)]);
+    }
+    let blocks = kind.blocks(size as usize);
+    over_all_ranks(kind, size, u64::from(size) * width / blocks, steps)
+}
+
 /// Returns a collective of one group and one band.
 pub fn over_all_ranks(kind: Kind, size: u32, chunks: u64, steps: Vec<Step>) -> Collective {
     let group = (0..size).map(Rank).collect();

@@ -4,10 +4,10 @@
 use std::{hash::BuildHasher, ops::Range};
 
 use fastrand::Rng;
-use kanga_ir::{Buffer, Kind, Place, Proved, Rank, Run, Step};
+use kanga_ir::{Buffer, Kind, Place, Proved, Rank, Run, Step, numbering::Numbering};
 use kanga_lower::{
     Aliasing,
-    dataflow::{Dataflow, graphs_of_bands},
+    dataflow::{Dataflow, Survey, graphs_of_bands},
     sample,
 };
 use rustc_hash::FxBuildHasher;
@@ -28,6 +28,15 @@ pub fn random_schedule(seed: u64, rng: &mut Rng) -> Proved {
     let kind = Kind::VARIANTS[seed as usize % Kind::VARIANTS.len()];
     let size = rng.usize(1..=5);
     sample::proved(sample::random(kind, size, rng))
+}
+
+/// Returns a schedule that is large enough for a survey to renumber its chunks.
+pub fn renumbered_schedule(kind: Kind, width: u64) -> Proved {
+    let extent = if kind == Kind::AllReduce { 6 } else { 7 };
+    let collective = sample::nested_meshes(kind, extent, 3, width);
+    let numbering = Numbering::choose(&collective, &collective.bands[0], u64::MAX);
+    assert!(!numbering.is_as_written());
+    sample::proved(collective)
 }
 
 /// Returns a broadcast in which every rank copies each chunk from the root, one chunk to a step.
@@ -96,6 +105,11 @@ impl<'a> Call<'a> {
     pub fn graph(&self) -> Dataflow {
         let mut graphs = graphs_of_bands(self.schedule, 0, 0).unwrap();
         graphs.nth(self.band).unwrap()
+    }
+
+    /// Surveys the band as the rank at `position` does.
+    pub fn survey(&self, position: usize) -> Survey<'a> {
+        Survey::new(self.schedule, 0, 0, self.band, &[position]).unwrap()
     }
 
     /// Returns where a tile of a rank's input or output lies. In place, both are in one buffer.

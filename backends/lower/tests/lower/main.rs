@@ -8,3 +8,4 @@ mod checker;
 mod dataflow;
 mod pull;
 mod push;
+mod shares;

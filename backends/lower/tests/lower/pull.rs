@@ -13,6 +13,7 @@ use kanga_lower::{
 use crate::{
     calls::{
         Call, chunks_of_pieces, direct_broadcast, random_hosts, random_passes, random_schedule,
+        renumbered_schedule,
     },
     checker::{self, Action, Fault, Job, Location, Tick},
 };
@@ -27,6 +28,27 @@ fn random_schedules_have_no_deadlock_race_or_wrong_value() {
         let passes = random_passes(&calls, rng);
         assert_eq!(check(&passes, &hosts, rng), Ok(()), "seed {seed}");
     }
+}
+
+#[test]
+fn ranks_that_lower_only_themselves_have_no_deadlock_race_or_wrong_value() {
+    for seed in 0..1200 {
+        let rng = &mut Rng::with_seed(seed);
+        let schedule = random_schedule(seed, rng);
+        let calls = [(); 4].map(|()| LoweredCall::rank_by_rank(Call::random(&schedule, rng)));
+        let hosts = random_hosts(calls[0].programs.len(), rng);
+        let passes = random_passes(&calls, rng);
+        assert_eq!(check(&passes, &hosts, rng), Ok(()), "seed {seed}");
+    }
+}
+
+#[test]
+fn ranks_that_lower_only_themselves_agree_on_renumbered_chunks() {
+    let rng = &mut Rng::with_seed(1);
+    let schedule = renumbered_schedule(Kind::AllReduce, 2);
+    let call = LoweredCall::rank_by_rank(Call::apart(&schedule));
+    let hosts = random_hosts(call.programs.len(), rng);
+    assert_eq!(check(&[&call], &hosts, rng), Ok(()));
 }
 
 #[test]
@@ -164,6 +186,22 @@ impl<'a> LoweredCall<'a> {
             pieces: chunks_of_pieces(lowering.graph()),
             programs: (0..call.size()).map(program).collect(),
             messages: (0..call.size()).map(|it| lowering.messages(it)).collect(),
+            call,
+        }
+    }
+
+    fn rank_by_rank(call: Call<'a>) -> LoweredCall<'a> {
+        let mut programs = vec![];
+        let mut messages = vec![];
+        for (position, &aliasing) in call.aliasing.iter().enumerate() {
+            let lowering = Lowering::of_share(call.survey(position).share(position));
+            programs.push(lowering.program(position, aliasing));
+            messages.push(lowering.messages(position));
+        }
+        LoweredCall {
+            pieces: chunks_of_pieces(&call.survey(0).share(0).graph),
+            programs,
+            messages,
             call,
         }
     }

@@ -52,7 +52,7 @@ pub fn check_mpi_job(
             return Err(Failure::Refused(message));
         }
         if first_warning.is_none() {
-            let lowered = Lowered::new(schedule, 0, group)?;
+            let lowered = Lowered::for_members(schedule, 0, group, job.members_to_lower())?;
             first_warning = lowered.misplacement(job.hosts().by_position());
         }
     }
