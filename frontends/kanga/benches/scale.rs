@@ -3,23 +3,32 @@
 //! Run it with `cargo bench -p kanga --bench scale`. It exits with an error if it misses a target.
 
 use std::{
-    fs,
+    env, fs,
     process::{Command, ExitCode, Stdio},
 };
 
+use kanga_compiler::{Overrides, Source, compile_quietly, elaborate};
+use kanga_cpu::{Lowered, Members};
 use tempfile::TempDir;
 use wait4::Wait4;
 
 /// Compiling includes the proof, and writing the JSON.
 const COMPILE: &str = "compile in.kanga -o out.json";
 const EXPLAIN: &str = "explain in.kanga";
+/// No command lowers just one rank, so this program runs itself with this argument to do that.
+const LOWER_ONE_RANK: &str = "lower-one-rank";
 
 fn main() -> ExitCode {
+    if env::args().any(|argument| argument == LOWER_ONE_RANK) {
+        lower_one_rank();
+        return ExitCode::SUCCESS;
+    }
     let mut results = Results::start();
     rings(&mut results);
     large_clusters(&mut results);
     synthesis(&mut results);
     selection_by_cost(&mut results);
+    one_rank_of_many(&mut results);
     results.finish()
 }
 
@@ -134,6 +143,38 @@ fn selection_by_cost(results: &mut Results) {
     }
 }
 
+fn one_rank_of_many(results: &mut Results) {
+    for kind in ["all_reduce", "all_gather"] {
+        results.measure(Case {
+            name: &format!("compile {kind}, and lower one rank of 10,240"),
+            arguments: LOWER_ONE_RANK,
+            source: format!(
+                "topology t {{ use dgx_h100(nodes = 1280) }}
+                 collective c = {kind}()"
+            ),
+            runs: 1,
+            // Compiling may take 10 s, and lowering half as long again.
+            max_seconds: 15.0,
+            max_megabytes: Some(1000.0),
+        });
+    }
+}
+
+/// Does what one process of a large job does before its first call.
+fn lower_one_rank() {
+    let source = Source {
+        name: "in.kanga".into(),
+        path: None,
+        bytes: fs::read("in.kanga").unwrap(),
+    };
+    let program = elaborate(source, &Overrides::default());
+    let proved = program.and_then(|program| compile_quietly(&program));
+    let proved = proved.unwrap_or_else(|errors| panic!("{errors}"));
+    let size = proved.collectives[0].groups[0].len();
+    let position = size / 3;
+    Lowered::for_members(&proved, 0, 0, Members::One { position, size }).unwrap();
+}
+
 /// Returns the source of a collective on so many `nodes` of eight GPUs.
 fn on_cluster(nodes: u32, collective: &str) -> String {
     format!(
@@ -220,7 +261,10 @@ fn median_usage(case: &Case) -> Usage {
 fn run_once(case: &Case, folder: &TempDir) -> Usage {
     // Warnings would clutter the table, so standard error is shown only if the command fails.
     let log_path = folder.path().join("stderr");
-    let mut kanga = Command::new(env!("CARGO_BIN_EXE_kanga"));
+    let mut kanga = match case.arguments {
+        LOWER_ONE_RANK => Command::new(env::current_exe().unwrap()),
+        _ => Command::new(env!("CARGO_BIN_EXE_kanga")),
+    };
     kanga.current_dir(folder).args(case.arguments.split(' '));
     kanga.stdout(Stdio::null());
     kanga.stderr(fs::File::create(&log_path).unwrap());
