@@ -2,7 +2,7 @@
 
 use std::{panic, sync::Barrier, thread, time::Duration};
 
-use kanga_cpu::{Error, Lowered};
+use kanga_cpu::{Error, Lowered, Members};
 use kanga_ir::{DType, Kind};
 use kanga_lower::sample;
 use kanga_support::ErrorKind;
@@ -163,4 +163,17 @@ fn only_what_the_schedule_has_can_be_lowered() {
     };
     assert!(refusal(1, 0).starts_with("there is no collective 1"));
     assert!(refusal(0, 3).starts_with("there is no group 3"));
+
+    let outsider = Members::One {
+        position: 2,
+        size: 3,
+    };
+    let error = Lowered::for_members(&proved, 0, 0, outsider).err();
+    assert_eq!(
+        error,
+        Some(Error::WrongSize {
+            ranks: 2,
+            actual: 3
+        })
+    );
 }

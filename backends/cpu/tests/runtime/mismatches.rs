@@ -1,7 +1,10 @@
 //! Ranks that make different calls all get an error that names both, in that very call.
 #![allow(unsafe_code)]
 
-use kanga_cpu::{Call, Communicator, ElementType, Error, Operation, Operator, Purpose, RawBuffers};
+use kanga_cpu::{
+    Buffers, Call, Communicator, ElementType, Error, Lowered, Operation, Operator, Purpose,
+    RawBuffers,
+};
 use kanga_ir::{DType, Kind, Op, Proved};
 use kanga_lower::sample;
 use kanga_support::{ErrorKind, figures::counted};
@@ -184,5 +187,23 @@ fn the_counts_of_a_pair_must_match() {
         });
         let message = "position 1 sends 2 elements to position 2, which expects 1";
         assert_eq!(errors, [message; 3]);
+    }
+}
+
+#[test]
+fn a_rank_with_the_whole_lowering_does_not_meet_ranks_that_lowered_only_themselves() {
+    let schedule = ring(3);
+    let errors = in_group(Joined::Hosts(3), 3, |connection| {
+        let mut communicator = with_schedules(connection, [&schedule]);
+        if communicator.position() == 0 {
+            let whole = Lowered::new(&schedule, 0, 0).unwrap();
+            communicator.load(&whole).unwrap();
+        }
+        let buffers = Buffers::InPlace(&mut [1.0f32; 3]);
+        let outcome = communicator.run(Call::of(Kind::AllReduce), Op::Sum, buffers);
+        outcome.unwrap_err().to_string()
+    });
+    for error in errors {
+        assert!(error.contains("schedule"), "{error}");
     }
 }
