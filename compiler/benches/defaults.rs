@@ -9,7 +9,7 @@ use itertools::{Itertools, iproduct};
 use kanga_compiler::{Overrides, Program, Select, Source, elaborate, presets, times};
 use kanga_ir::{topology::Scope, units::Bytes};
 
-const NODE_COUNTS: [u32; 7] = [1, 2, 3, 7, 16, 31, 64];
+const NODE_COUNTS: [u32; 6] = [1, 2, 5, 16, 31, 64];
 const COLLECTIVES: [&str; 4] = ["all_reduce", "all_gather", "reduce_scatter", "broadcast"];
 /// The sizes are 1 KiB, 16 KiB and so on up to 1 GiB.
 const SIZE_POWERS: [u32; 6] = [10, 14, 18, 22, 26, 30];

@@ -41,8 +41,15 @@ impl Policy {
 
     /// Returns the value that the user has set, or else the default for a group with this reach.
     pub(crate) fn limit(&self, limit: Limit, reach: &Reach) -> u64 {
-        let set_by_user = self.limits.get(&limit).copied();
-        set_by_user.unwrap_or_else(|| reach.default_of(limit))
+        if let Some(&set_by_user) = self.limits.get(&limit) {
+            return set_by_user;
+        }
+        let default = reach.default_of(limit);
+        match (limit, self.limits.get(&Limit::MeshMax)) {
+            // Where the user has ended the mesh early, RDH takes over from there.
+            (Limit::RdhMin, Some(&mesh_max)) => default.min(mesh_max),
+            _ => default,
+        }
     }
 
     pub fn is_by_cascade(&self) -> bool {

@@ -102,8 +102,8 @@ fn a_collective_beats_the_policy() {
     assert_eq!(policy.algorithm, Some(Algorithm::Kangaring));
     assert_eq!(policy.channels, Some(2));
     assert_eq!(policy.slices, Some(4096));
-    assert_eq!(policy.limit(Limit::MeshMax), Some(2 << 20));
-    assert_eq!(policy.limit(Limit::MeshMaxNodes), Some(4));
+    assert_eq!(policy.limits[&Limit::MeshMax], 2 << 20);
+    assert_eq!(policy.limits[&Limit::MeshMaxNodes], 4);
     for algorithm in [Algorithm::Mesh, Algorithm::Tree, Algorithm::Ring] {
         assert!(policy.is_enabled(algorithm, Level::Intra));
         assert!(policy.is_disabled(algorithm, Level::Inter));

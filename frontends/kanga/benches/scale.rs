@@ -28,6 +28,7 @@ fn main() -> ExitCode {
     large_clusters(&mut results);
     synthesis(&mut results);
     selection_by_cost(&mut results);
+    defaults_at_scale(&mut results);
     one_rank_of_many(&mut results);
     results.finish()
 }
@@ -140,6 +141,33 @@ fn selection_by_cost(results: &mut Results) {
             max_seconds: 10.0,
             max_megabytes: None,
         });
+    }
+}
+
+fn defaults_at_scale(results: &mut Results) {
+    const MAX_SECONDS: f64 = 10.0;
+    /// Ten times the nodes may cost this many times as much.
+    const MAX_GROWTH: f64 = 20.0;
+    let ring = "ring(16, bandwidth = 100 GB/s, latency = 1 us, message = 0.15 us)";
+    let torus = format!("node {{ x = {ring} y = {ring} z = {ring} }}");
+
+    for kind in ["all_reduce", "all_gather", "reduce_scatter", "broadcast"] {
+        let mut measure = |machine: &str, topology: &str, max_seconds: f64| {
+            results.measure(Case {
+                name: &format!("compile {kind}, {machine}"),
+                arguments: COMPILE,
+                source: format!("topology t {{ {topology} }}\ncollective c = {kind}()"),
+                runs: 1,
+                max_seconds,
+                max_megabytes: Some(1000.0),
+            })
+        };
+        let tenth = measure("128 DGX H100", "use dgx_h100(nodes = 128)", MAX_SECONDS);
+        let max_seconds = MAX_SECONDS.min(MAX_GROWTH * tenth.seconds);
+        measure("1,280 DGX H100", "use dgx_h100(nodes = 1280)", max_seconds);
+        let degraded = "use dgx_h100(nodes = 512) faults { absent(1003) }";
+        measure("512 DGX H100 less one GPU", degraded, MAX_SECONDS);
+        measure("16 × 16 × 16 torus", &torus, MAX_SECONDS);
     }
 }
 
