@@ -54,6 +54,20 @@ pub fn port_of(topology: &Topology, rank: Rank) -> Port {
     }
 }
 
+/// Returns the part of a port's bandwidth that traffic to another rail can count on.
+pub fn share_between_rails(topology: &Topology) -> f64 {
+    let mut layers = topology.layers().iter();
+    if !layers.any(has_rails) {
+        return 1.0;
+    }
+    // Only the first spine above the rails is needed to join them.
+    let mut switched = layers.filter(|layer| layer.axis.wiring.is_switched());
+    match switched.next().map(|layer| &layer.axis.wiring) {
+        Some(Wiring::Spine { oversubscription }) => (1.0 / oversubscription).min(1.0),
+        _ => 0.0,
+    }
+}
+
 fn has_rails(layer: &Layer) -> bool {
     matches!(layer.axis.wiring, Wiring::Switch { rails: true, .. })
 }
@@ -65,9 +79,10 @@ fn is_network(layer: &Layer) -> bool {
 /// Returns the way of each block between two nodes, whose members have the ports `from` and `to`.
 ///
 /// A block takes its receiver's lane, unless there is none or that would then take longer than an
-/// even load on all lanes. The other blocks take the least loaded lanes.
-pub fn crossings(from: &[Port], to: &[Port], are_rails_joined: bool) -> Vec<Crossing> {
-    let mut lanes = lanes(from, to, are_rails_joined);
+/// even load on all lanes. The other blocks take the least loaded lanes. A port has the part
+/// `between_rails` of its bandwidth toward another rail.
+pub fn crossings(from: &[Port], to: &[Port], between_rails: f64) -> Vec<Crossing> {
+    let mut lanes = lanes(from, to, between_rails);
     let even_seconds = seconds_if_even(lanes.clone(), from.len() * to.len());
 
     let mut crossings = vec![];
@@ -104,12 +119,12 @@ struct Lane {
 
 /// Each rail that both nodes are on is a lane. Their other ports are paired off if a spine joins the
 /// rails, or if there is no other way.
-fn lanes(from: &[Port], to: &[Port], are_rails_joined: bool) -> Vec<Lane> {
+fn lanes(from: &[Port], to: &[Port], between_rails: f64) -> Vec<Lane> {
     let rails = |ports: &[Port]| ports.iter().map(|port| port.rail).dedup().collect_vec();
     let (from_rails, to_rails) = (rails(from), rails(to));
     let common = from_rails.iter().filter(|rail| to_rails.contains(rail));
     let mut pairs = common.map(|&rail| (rail, rail)).collect_vec();
-    if are_rails_joined || pairs.is_empty() {
+    if between_rails > 0.0 || pairs.is_empty() {
         let spare_exits = from_rails.iter().filter(|rail| !to_rails.contains(rail));
         let spare_entries = to_rails.iter().filter(|rail| !from_rails.contains(rail));
         pairs.extend(spare_exits.copied().zip(spare_entries.copied()));
@@ -119,8 +134,14 @@ fn lanes(from: &[Port], to: &[Port], are_rails_joined: bool) -> Vec<Lane> {
     let lane = |(from_rail, to_rail)| {
         let exits = on_rail(from, from_rail);
         let entries = on_rail(to, to_rail);
+        let ports = from[exits[0]].bandwidth.min(to[entries[0]].bandwidth);
+        let crosses_a_spine = from_rail != to_rail && between_rails > 0.0;
         Lane {
-            bandwidth: from[exits[0]].bandwidth.min(to[entries[0]].bandwidth),
+            bandwidth: if crosses_a_spine {
+                between_rails * ports
+            } else {
+                ports
+            },
             exits,
             entries,
             blocks: 0,

@@ -28,7 +28,7 @@ pub enum Avoid {
     /// These have much less bandwidth than a relay.
     #[default]
     NarrowRoutes,
-    /// These have more latency than a relay.
+    /// These have more latency than a relay, or are single hops with more than each hop of a relay.
     LateRoutes,
     Nothing,
 }
@@ -143,6 +143,8 @@ fn slow_pairs(machine: &mut Machine, ranks: &[Rank]) -> Rc<SlowPairs> {
 #[derive(Clone, Copy)]
 struct Way {
     latency: f64,
+    /// This is the latency of the slowest route along it.
+    longest_wait: f64,
     seconds_per_byte: f64,
     /// This is the lowest bandwidth along it.
     width: f64,
@@ -151,6 +153,7 @@ struct Way {
 impl Way {
     const NONE: Way = Way {
         latency: f64::INFINITY,
+        longest_wait: f64::INFINITY,
         seconds_per_byte: f64::INFINITY,
         width: 0.0,
     };
@@ -158,10 +161,18 @@ impl Way {
     fn then(self, next: Way) -> Way {
         Way {
             latency: self.latency + next.latency,
+            longest_wait: self.longest_wait.max(next.longest_wait),
             seconds_per_byte: self.seconds_per_byte + next.seconds_per_byte,
             width: self.width.min(next.width),
         }
     }
+}
+
+struct RoutedPair {
+    from: usize,
+    to: usize,
+    is_one_hop: bool,
+    leaves_its_scope: bool,
 }
 
 /// Every hop of a relay that wins is itself wider or quicker than the route that it beats. So the
@@ -175,24 +186,43 @@ fn compare_with_relays(machine: &mut Machine, ranks: &[Rank]) -> SlowPairs {
         if let Some(route) = machine.router.route(ranks[from], ranks[to]) {
             routes[from][to] = Way {
                 latency: route.latency,
+                longest_wait: route.latency,
                 seconds_per_byte: 1.0 / route.width,
                 width: route.width,
             };
             let scope = topology.common_scope(ranks[from], ranks[to]);
             let mut axes = route.legs.iter().map(|leg| topology.axis_of(leg.link));
             let leaves_its_scope = axes.any(|axis| topology.layers()[axis].axis.scope > scope);
-            pairs.push((from, to, leaves_its_scope));
+            pairs.push(RoutedPair {
+                from,
+                to,
+                is_one_hop: route.hops == 1,
+                leaves_its_scope,
+            });
         }
     }
     let quickest = best_ways(routes.clone(), |way| way.latency);
+    let steadiest = best_ways(routes.clone(), |way| way.longest_wait);
     let fastest = best_ways(routes.clone(), |way| way.seconds_per_byte);
     let widest = best_ways(routes.clone(), |way| -way.width);
 
     let mut found = SlowPairs::default();
-    for (from, to, leaves_its_scope) in pairs {
+    for RoutedPair {
+        from,
+        to,
+        is_one_hop,
+        leaves_its_scope,
+    } in pairs
+    {
         let route = routes[from][to];
         let relay = fastest[from][to];
-        if quickest[from][to].latency < route.latency * (1.0 - 1e-9) {
+        // A step waits for its slowest route, so even a long relay may be better than one slow hop.
+        let least_wait = if is_one_hop {
+            steadiest[from][to].longest_wait
+        } else {
+            quickest[from][to].latency
+        };
+        if least_wait < route.latency * (1.0 - 1e-9) {
             found.late.push((from, to));
         }
         // The ports to the outside are few and shared, so any wider way inside is better.

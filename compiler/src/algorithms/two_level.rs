@@ -19,7 +19,7 @@ use super::spec::{
 use crate::{
     compose::{Composer, Emit, Steps, Task},
     machine::Machine,
-    rails::{Crossing, Port, crossings, port_of},
+    rails::{Crossing, Port, crossings, port_of, share_between_rails},
 };
 
 pub const SPEC: Spec = Spec {
@@ -72,7 +72,7 @@ struct Crossings {
 }
 
 impl TwoLevel {
-    fn new(machine: &mut Machine, members: &[Rank]) -> TwoLevel {
+    fn new(machine: &Machine, members: &[Rank]) -> TwoLevel {
         let topology = machine.topology;
         let mut layouts: Vec<Vec<Port>> = vec![];
         let mut nodes = vec![];
@@ -95,10 +95,9 @@ impl TwoLevel {
             });
         }
 
-        let ranks = members.iter().copied().sorted().collect_vec();
-        let are_rails_joined = machine.router.unrouted_pair(&ranks).is_none();
+        let between_rails = share_between_rails(topology);
         let from_layout = |from: &Vec<Port>| {
-            let to_layout = |to: &Vec<Port>| Crossings::new(from, to, are_rails_joined);
+            let to_layout = |to: &Vec<Port>| Crossings::new(from, to, between_rails);
             layouts.iter().map(to_layout).collect()
         };
         TwoLevel {
@@ -224,13 +223,13 @@ impl Composer for TwoLevel {
 }
 
 impl Crossings {
-    fn new(from: &[Port], to: &[Port], are_rails_joined: bool) -> Crossings {
+    fn new(from: &[Port], to: &[Port], between_rails: f64) -> Crossings {
         let mut lists = Crossings {
             by_exit: vec![vec![]; from.len()],
             by_entry: vec![vec![]; to.len()],
             by_receiver: vec![vec![]; to.len()],
         };
-        for crossing in crossings(from, to, are_rails_joined) {
+        for crossing in crossings(from, to, between_rails) {
             lists.by_exit[crossing.exit].push(crossing);
             lists.by_entry[crossing.entry].push(crossing);
             if crossing.entry != crossing.receiver {

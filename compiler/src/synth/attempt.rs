@@ -19,6 +19,10 @@ impl SpreadAttempt {
         SpreadAttempt::even(chunks, 1, u32::MAX)
     }
 
+    pub(super) fn is_a_flood(&self) -> bool {
+        self.rounds[0] == u32::MAX
+    }
+
     /// All its steps have the same number of rounds.
     pub(super) fn even(chunks: usize, reference_bandwidth: u64, rounds: u32) -> SpreadAttempt {
         SpreadAttempt {

@@ -81,6 +81,7 @@ impl Spreader {
         let mut best = None;
         let mut best_seconds = seconds_to_beat;
         let mut work = 0.0;
+        let mut has_stopped = false;
         for (number, candidate) in self.candidates.ranked(block_bytes).into_iter().enumerate() {
             let is_cheap = work + candidate.work < CHEAP_WORK;
             let hopeless = if is_cheap {
@@ -91,8 +92,11 @@ impl Spreader {
             let looks_hopeless = candidate.guess > hopeless * best_seconds;
             let is_near_enough = work > BUDGET / 30.0 && best_seconds <= NEAR_ENOUGH * lower_bound;
             let is_over_budget = number >= 2 && work > effort * BUDGET && best_seconds.is_finite();
-            if is_over_budget || (best.is_some() && (is_near_enough || looks_hopeless)) {
-                break;
+            has_stopped |= is_over_budget || (best.is_some() && (is_near_enough || looks_hopeless));
+            // The guesses of other attempts can be far too hopeful, and only a flood is sure of its steps.
+            let is_a_cheap_flood = candidate.attempt.is_a_flood() && candidate.work < CHEAP_WORK;
+            if has_stopped && !is_a_cheap_flood {
+                continue;
             }
             work += candidate.work;
             let is_dear = candidate.work > 3.0 * effort * BUDGET;

@@ -12,7 +12,7 @@ use super::{
 use crate::{compose::Composer, machine::Machine};
 
 /// Leaving routes out gains most at small sizes, where attempts are cheap.
-const EFFORT_WITH_LIMITS: f64 = 0.05;
+const EFFORT_WITH_LIMITS: f64 = 0.2;
 
 /// All that is needed to make a synthesised schedule again.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
