@@ -120,6 +120,8 @@ def test_8_bit_floats_are_moved_bit_for_bit():
     assert gathered.view(np.uint8).tolist() == [list(range(256))] * 2
     copied = on_devices(lambda x: module.b(x, "i"), bits.view(jnp.float8_e5m2))
     assert copied.view(np.uint8).tolist() == [list(range(128))] * 2
+    loss = jax.grad(lambda x: module.a(x, "i").astype(np.float32).sum())
+    assert on_devices(loss, np.ones((2, 3), jnp.float8_e4m3fn)).tolist() == [[2] * 3] * 2
 
 
 def test_half_types_round_once_for_each_instruction():

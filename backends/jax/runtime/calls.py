@@ -99,10 +99,27 @@ def _call_on_blocks(collective: _Collective, axis: _Axis, blocks: Array, output_
         result = jnp.zeros_like(blocks, shape=shape)
     else:
         flat_blocks = blocks.reshape(len(blocks), -1)
-        result = _compute(collective, axis, device, flat_blocks, output_blocks).reshape(shape)
+        if _is_float(blocks.dtype) and blocks.dtype.itemsize == 1:
+            result = _move_as_bytes(collective, axis, flat_blocks, output_blocks).reshape(shape)
+        else:
+            result = _compute(collective, axis, device, flat_blocks, output_blocks).reshape(shape)
     if collective.kind not in ("all_reduce", "broadcast") or not axis.is_one_group:
         return result
     return _as_replicated(result, _share_of_result(collective, axis, device, blocks, result), axis.names)
+
+
+def _move_as_bytes(collective: _Collective, axis: _Axis, blocks: Array, output_blocks: int) -> Array:
+    """XLA would move 8-bit floats as wider ones, and so change their NaNs. Derivatives still move as floats."""
+
+    def move(rows: Array) -> Array:
+        return _compute(collective, axis, lax.axis_index(axis.names), rows, output_blocks)
+
+    @jax.custom_jvp
+    def move_bytes(floats: Array) -> Array:
+        return lax.bitcast_convert_type(move(lax.bitcast_convert_type(floats, jnp.uint8)), floats.dtype)
+
+    move_bytes.defjvp(lambda primals, tangents: (move_bytes(*primals), move(*tangents)))
+    return move_bytes(blocks)
 
 
 def _share_of_result(collective: _Collective, axis: _Axis, device: Array, blocks: Array, result: Array) -> Array:

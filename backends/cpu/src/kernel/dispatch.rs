@@ -6,7 +6,6 @@ use std::{ptr, sync::LazyLock};
 use kanga_ir::{DType, Order};
 
 use super::{
-    pairwise::PairwiseSum,
     target::{Baseline, Target, fold_function},
     work::{FoldFunction, Work},
 };
@@ -18,8 +17,6 @@ pub(crate) struct Kernel {
     fold: FoldFunction,
     /// In an average with narrow partial sums, even a fold of one source is more than a copy.
     scales_copies: bool,
-    /// Whether many sources are added pairwise, and not from left to right.
-    is_pairwise: bool,
     width_shift: u8,
 }
 
@@ -64,14 +61,6 @@ impl Kernel {
             }
             return;
         }
-        if self.is_pairwise && work.sources.len() > 2 {
-            let sum = PairwiseSum {
-                fold: self.fold,
-                width_shift: self.width_shift(),
-            };
-            // SAFETY: the caller vouches for the memory, and this machine has the instruction set.
-            return unsafe { sum.run(work) };
-        }
         // SAFETY: the caller vouches for the memory, and this machine has the instruction set.
         unsafe { (self.fold)(work) }
     }
@@ -86,7 +75,7 @@ pub fn simd_level() -> &'static str {
 #[derive(Clone, Copy)]
 pub(super) struct InstructionSet {
     name: &'static str,
-    fold_function: fn(DType, Operator, bool) -> FoldFunction,
+    fold_function: fn(DType, Operator, bool, Order) -> FoldFunction,
 }
 
 impl InstructionSet {
@@ -128,11 +117,9 @@ impl InstructionSet {
     pub fn kernel(self, dtype: DType, operator: Operator, summation: Summation) -> Kernel {
         let wide_type = operator.wide_type(dtype, summation.accumulate);
         let width_shift = wide_type.map_or(0, |wide| wide.bytes().ilog2() - dtype.bytes().ilog2());
-        let order_matters = dtype.is_float() && !matches!(operator, Operator::Min | Operator::Max);
         Kernel {
-            fold: (self.fold_function)(dtype, operator, wide_type.is_some()),
+            fold: (self.fold_function)(dtype, operator, wide_type.is_some(), summation.order),
             scales_copies: operator == Operator::Avg && wide_type.is_none(),
-            is_pairwise: summation.order == Order::Tree && order_matters,
             width_shift: width_shift as u8,
         }
     }

@@ -1,136 +1,153 @@
-//! The usual loop. It takes a batch of elements through all sources, and then stores it.
+//! The loop of every kernel. It takes a batch of elements through all sources, and then stores it.
 //!
 //! A batch stays in registers, so each source is read once and each destination written once.
 #![allow(unsafe_code)]
 
-use std::{hint, marker::PhantomData, ptr};
+use std::{hint, marker::PhantomData, mem::MaybeUninit};
+
+use kanga_ir::limits;
 
 use super::{
-    accumulator::Accumulator,
+    batch::{Batch, Total},
     operators::Combine,
-    stored::{Stored, map_array},
     work::{Loop, Source, Work},
 };
 
-pub(super) struct NarrowLoop<S, O>(PhantomData<(S, O)>);
+/// Folds each batch in the order `R`.
+pub(super) struct Fold<B, R>(PhantomData<(B, R)>);
 
-impl<S: Stored, O: Combine<S::Accumulator>> Loop for NarrowLoop<S, O> {
+impl<B: Batch, R: SourceOrder> Loop for Fold<B, R> {
     #[inline(always)]
     unsafe fn run(work: &Work) {
         // SAFETY: the caller vouches for the memory, and the second loop starts where the first stopped.
         unsafe {
             // A batch of accumulators has at most 128 bytes, which is four AVX2 registers.
-            let done = match const { size_of::<S::Accumulator>() } {
-                1 | 2 => fold_batches::<S, O, 64>(work, 0),
-                4 => fold_batches::<S, O, 32>(work, 0),
-                _ => fold_batches::<S, O, 16>(work, 0),
+            let done = match const { size_of::<Total<B>>() } {
+                1 | 2 => fold_batches::<B, R, 64>(work, 0),
+                4 => fold_batches::<B, R, 32>(work, 0),
+                8 => fold_batches::<B, R, 16>(work, 0),
+                // No vector unit adds 128-bit integers.
+                _ => 0,
             };
-            fold_batches::<S, O, 1>(work, done);
+            fold_batches::<B, R, 1>(work, done);
         }
     }
 }
 
 /// Folds whole batches of `N` elements from `index` on, and returns the index of the first one left.
 #[inline(always)]
-unsafe fn fold_batches<S: Stored, O: Combine<S::Accumulator>, const N: usize>(
+unsafe fn fold_batches<B: Batch, R: SourceOrder, const N: usize>(
     work: &Work,
     mut index: usize,
 ) -> usize {
     // The fields are copied, or the compiler would have to read them again after every store.
-    let Work {
-        sources,
-        slot,
-        output,
-        bytes,
-        ranks,
-        makes_partial_sum: _,
-    } = *work;
-    let length = bytes / size_of::<S>();
-    let [first, others @ ..] = sources else {
+    let work = *work;
+    let length = work.bytes / size_of::<B::Element>();
+    if work.sources.is_empty() {
         return length;
-    };
+    }
     while length - index >= N {
-        // SAFETY: the batch lies within the source.
-        let mut totals = unsafe { load::<S, O, N>(first, index, ranks) };
-        for source in others {
-            // SAFETY: the batch lies within the source.
-            let operands = unsafe { load::<S, O, N>(source, index, ranks) };
-            for element in 0..N {
-                totals[element] = O::apply(totals[element], operands[element]);
-            }
-            if S::REORDERS && N > 1 {
-                // Without this, the compiler restores the old order with shuffles, at half the speed.
-                hint::black_box(&mut totals);
-            }
-        }
-
-        let mut results = round::<S, N>(totals);
-        if let Some(slot) = slot {
-            // SAFETY: the batch lies within the slot.
-            unsafe { store_batch(slot, index, results) }
-        }
-        if let Some(output) = output {
-            if O::IS_AVERAGE {
-                let sums = S::widen_all(results);
-                results = round(map_array(sums, |sum| O::finish(sum, ranks)));
-            }
-            // SAFETY: the batch lies within the output. If that is a source too, it has been read.
-            unsafe { store_batch(output, index, results) }
+        // SAFETY: the batch lies within every source and destination. If the output is a source too,
+        // it is read before it is written.
+        unsafe {
+            let totals = R::fold::<B, N>(work.sources, index, work.ranks);
+            B::store(&work, index, totals);
         }
         index += N;
     }
     index
 }
 
-/// # Safety
-/// The source has `N` elements from `index` on.
-#[inline(always)]
-unsafe fn load<S: Stored, O: Combine<S::Accumulator>, const N: usize>(
-    source: &Source,
-    index: usize,
-    ranks: u32,
-) -> [S::Accumulator; N] {
-    // SAFETY: the caller vouches for the range.
-    let values = S::widen_all(unsafe { load_batch(source, index) });
-    if O::IS_AVERAGE && source.is_input {
-        let scaled = map_array(values, |value| O::prepare(value, ranks));
-        S::widen_all(round::<S, N>(scaled))
-    } else {
-        values
+/// An order in which to combine the sources of a fold.
+pub(super) trait SourceOrder {
+    /// # Safety
+    /// There is a source, and each has `N` values from `index` on.
+    unsafe fn fold<B: Batch, const N: usize>(
+        sources: &[Source],
+        index: usize,
+        ranks: u32,
+    ) -> [Total<B>; N];
+}
+
+pub(super) struct LeftToRight;
+
+impl SourceOrder for LeftToRight {
+    #[inline(always)]
+    unsafe fn fold<B: Batch, const N: usize>(
+        sources: &[Source],
+        index: usize,
+        ranks: u32,
+    ) -> [Total<B>; N] {
+        // SAFETY: the caller vouches for the range.
+        let mut totals = unsafe { B::load(&sources[0], index, ranks) };
+        for source in &sources[1..] {
+            // SAFETY: the caller vouches for the range.
+            totals = combine::<B, N>(totals, unsafe { B::load(source, index, ranks) });
+            if B::REORDERS && N > 1 {
+                // Without this, the compiler restores the old order with shuffles, at half the speed.
+                hint::black_box(&mut totals);
+            }
+        }
+        totals
     }
 }
 
-/// # Safety
-/// The source has `N` values of type `T` from `index` on, and any bits are a valid one.
-#[inline(always)]
-pub(super) unsafe fn load_batch<T, const N: usize>(source: &Source, index: usize) -> [T; N] {
-    // A volatile read makes the compiler vectorise along each source, and not across the sources
-    // with slow gathers.
-    // SAFETY: it reads through a reference.
-    let start = unsafe { ptr::read_volatile(&source.start) };
-    // SAFETY: the caller vouches for the range.
-    unsafe {
-        let place = start.cast::<T>().add(index);
-        place.cast::<[T; N]>().read_unaligned()
+/// Takes the pairwise sum, in which each addition rounds.
+///
+/// It works like a binary counter. The sums that still lack a partner wait on a stack, and pair
+/// number k joins as many of them as k has trailing ones. The last pair joins all that are left.
+pub(super) struct Pairwise;
+
+/// The stack has at most one sum for each bit in the number of a pair.
+const MAX_WAITING: usize = limits::RANKS.ilog2() as usize;
+
+impl SourceOrder for Pairwise {
+    #[inline(always)]
+    unsafe fn fold<B: Batch, const N: usize>(
+        sources: &[Source],
+        index: usize,
+        ranks: u32,
+    ) -> [Total<B>; N] {
+        let mut waiting = [const { MaybeUninit::<[Total<B>; N]>::uninit() }; MAX_WAITING];
+        let mut depth = 0;
+        let mut number = 0usize;
+        loop {
+            let first = 2 * number;
+            // SAFETY: the caller vouches for the range.
+            let mut sum = unsafe { B::load(&sources[first], index, ranks) };
+            if let Some(second) = sources.get(first + 1) {
+                // SAFETY: the caller vouches for the range.
+                sum = combine::<B, N>(sum, unsafe { B::load(second, index, ranks) });
+            }
+            let is_last = first + 2 >= sources.len();
+            let joined = if is_last {
+                depth
+            } else {
+                number.trailing_ones() as usize
+            };
+            for _ in 0..joined {
+                depth -= 1;
+                // SAFETY: every entry below the depth has been written.
+                let left = unsafe { waiting[depth].assume_init() };
+                sum = combine::<B, N>(left, B::round_partial_sums(sum));
+            }
+            if is_last {
+                return sum;
+            }
+            waiting[depth].write(B::round_partial_sums(sum));
+            depth += 1;
+            number += 1;
+        }
     }
 }
 
-/// # Safety
-/// The destination has room for `N` elements from `index` on.
 #[inline(always)]
-pub(super) unsafe fn store_batch<S, const N: usize>(
-    destination: *mut u8,
-    index: usize,
-    batch: [S; N],
-) {
-    // SAFETY: the caller vouches for the range.
-    unsafe {
-        let place = destination.cast::<S>().add(index);
-        place.cast::<[S; N]>().write_unaligned(batch);
+fn combine<B: Batch, const N: usize>(
+    mut left: [Total<B>; N],
+    right: [Total<B>; N],
+) -> [Total<B>; N] {
+    for element in 0..N {
+        left[element] = B::Operator::apply(left[element], right[element]);
     }
-}
-
-#[inline(always)]
-fn round<S: Stored, const N: usize>(values: [S::Accumulator; N]) -> [S; N] {
-    S::narrow_all(map_array(values, Accumulator::canonical))
+    left
 }

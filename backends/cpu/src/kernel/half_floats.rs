@@ -56,6 +56,14 @@ impl Stored for Bf16 {
         }
         batch
     }
+
+    /// Arithmetic on bf16 values makes only NaNs whose lower half is zero, so no NaN is rounded up.
+    #[inline(always)]
+    fn round_all<const N: usize>(values: [f32; N]) -> [f32; N] {
+        map_array(values, |value| {
+            f32::from_bits(shift_right_rounding(value.to_bits(), HALF_BITS) << HALF_BITS)
+        })
+    }
 }
 
 /// An f16 is the binary16 of IEEE 754, with 5 bits of exponent and 10 of fraction.

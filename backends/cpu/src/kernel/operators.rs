@@ -2,7 +2,10 @@
 
 use std::ops::{BitAnd, BitOr, BitXor};
 
-use super::accumulator::{Accumulator, Averaging};
+use super::{
+    accumulator::{Accumulator, Averaging},
+    stored::map_array,
+};
 
 /// A reduction operator on accumulators of type `A`.
 pub(super) trait Combine<A> {
@@ -12,13 +15,13 @@ pub(super) trait Combine<A> {
     fn apply(a: A, b: A) -> A;
 
     #[inline(always)]
-    fn prepare(input: A, _ranks: u32) -> A {
-        input
+    fn prepare<const N: usize>(inputs: [A; N], _ranks: u32) -> [A; N] {
+        inputs
     }
 
     #[inline(always)]
-    fn finish(sum: A, _ranks: u32) -> A {
-        sum
+    fn finish<const N: usize>(sums: [A; N], _ranks: u32) -> [A; N] {
+        sums
     }
 }
 
@@ -54,12 +57,12 @@ impl<A: Averaging> Combine<A> for Avg {
     }
 
     #[inline(always)]
-    fn prepare(input: A, ranks: u32) -> A {
-        input.prepare_average(ranks)
+    fn prepare<const N: usize>(inputs: [A; N], ranks: u32) -> [A; N] {
+        map_array(inputs, |input| input.prepare_average(ranks))
     }
 
     #[inline(always)]
-    fn finish(sum: A, ranks: u32) -> A {
-        sum.finish_average(ranks)
+    fn finish<const N: usize>(sums: [A; N], ranks: u32) -> [A; N] {
+        map_array(sums, |sum| sum.finish_average(ranks))
     }
 }

@@ -24,6 +24,12 @@ pub(super) trait Stored: Copy + Default {
         map_array(values, Self::narrow)
     }
 
+    /// Rounds to this type, but keeps the values in the accumulator. A NaN stays some NaN.
+    #[inline(always)]
+    fn round_all<const N: usize>(values: [Self::Accumulator; N]) -> [Self::Accumulator; N] {
+        Self::widen_all(Self::narrow_all(values))
+    }
+
     /// Unlike `widen_all`, this keeps the order, as it must for values that go to memory.
     #[inline(always)]
     fn widen_in_order<const N: usize>(batch: [Self; N]) -> [Self::Accumulator; N] {

@@ -1,14 +1,14 @@
-//! Compiles a loop for every type and operator, once for each instruction set.
+//! Compiles the loop for every type and operator, once for each instruction set.
 
-use kanga_ir::DType;
+use kanga_ir::{DType, Order};
 
 use super::{
     accumulator::Averaging,
-    fold::NarrowLoop,
+    batch::{Batch, Narrow, Wide},
+    fold::{Fold, LeftToRight, Pairwise},
     half_floats::{Bf16, F16},
-    operators::{And, Avg, Max, Min, Or, Prod, Sum, Xor},
+    operators::{And, Avg, Combine, Max, Min, Or, Prod, Sum, Xor},
     stored::{Exact, Stored},
-    wide::WideLoop,
     work::{FoldFunction, Loop},
 };
 use crate::operation::Operator;
@@ -50,11 +50,15 @@ pub(super) fn fold_function<T: Target>(
     dtype: DType,
     operator: Operator,
     is_wide: bool,
+    order: Order,
 ) -> FoldFunction {
     match dtype {
-        DType::F16 if is_wide => for_half_float_in_f32::<T, T::F16>(operator),
-        DType::Bf16 if is_wide => for_half_float_in_f32::<T, Bf16>(operator),
-        DType::F16 => for_operator::<T, T::F16, WideLoop<T::F16, Avg>>(operator),
+        DType::F16 | DType::Bf16 | DType::F32 | DType::F64 if order == Order::Tree => {
+            pairwise_function::<T>(dtype, operator, is_wide)
+        }
+        DType::F16 if is_wide => in_f32::<T, T::F16>(operator),
+        DType::Bf16 if is_wide => in_f32::<T, Bf16>(operator),
+        DType::F16 => for_operator::<T, T::F16, Wide<T::F16, Avg>>(operator),
         DType::Bf16 => for_float::<T, Bf16>(operator),
         DType::F32 => for_float::<T, f32>(operator),
         DType::F64 => for_float::<T, f64>(operator),
@@ -69,38 +73,66 @@ pub(super) fn fold_function<T: Target>(
     }
 }
 
-fn for_half_float_in_f32<T: Target, S: Stored<Accumulator = f32>>(
-    operator: Operator,
-) -> FoldFunction {
+/// Only sums, averages and products of floats depend on their order, and so need a loop for it.
+fn pairwise_function<T: Target>(dtype: DType, operator: Operator, is_wide: bool) -> FoldFunction {
     match operator {
-        Operator::Sum => T::compile::<WideLoop<S, Sum>>(),
-        Operator::Prod => T::compile::<WideLoop<S, Prod>>(),
-        Operator::Avg => T::compile::<WideLoop<S, Avg>>(),
+        Operator::Sum => pairwise::<T, Sum>(dtype, is_wide),
+        // Products are rare, and each further loop lengthens the build.
+        Operator::Prod => pairwise::<Baseline, Prod>(dtype, is_wide),
+        Operator::Avg => pairwise::<T, Avg>(dtype, is_wide),
+        _ => fold_function::<T>(dtype, operator, is_wide, Order::Any),
+    }
+}
+
+fn pairwise<T: Target, O: Combine<f32> + Combine<f64>>(
+    dtype: DType,
+    is_wide: bool,
+) -> FoldFunction {
+    match dtype {
+        DType::F16 if is_wide => T::compile::<Fold<Wide<T::F16, O>, Pairwise>>(),
+        DType::Bf16 if is_wide => T::compile::<Fold<Wide<Bf16, O>, Pairwise>>(),
+        DType::F16 => T::compile::<Fold<Narrow<T::F16, O>, Pairwise>>(),
+        DType::Bf16 => T::compile::<Fold<Narrow<Bf16, O>, Pairwise>>(),
+        DType::F32 => T::compile::<Fold<Narrow<f32, O>, Pairwise>>(),
+        DType::F64 => T::compile::<Fold<Narrow<f64, O>, Pairwise>>(),
+        _ => unreachable!("{dtype} is no float"),
+    }
+}
+
+fn in_f32<T: Target, S: Stored<Accumulator = f32>>(operator: Operator) -> FoldFunction {
+    match operator {
+        Operator::Sum => left_to_right::<T, Wide<S, Sum>>(),
+        Operator::Prod => left_to_right::<T, Wide<S, Prod>>(),
+        Operator::Avg => left_to_right::<T, Wide<S, Avg>>(),
         _ => unreachable!("{operator} has no wide partial sums"),
     }
 }
 
 fn for_float<T: Target, S: Stored<Accumulator: Averaging>>(operator: Operator) -> FoldFunction {
-    for_operator::<T, S, NarrowLoop<S, Avg>>(operator)
+    for_operator::<T, S, Narrow<S, Avg>>(operator)
 }
 
 fn for_integer<T: Target, I: Stored>(operator: Operator) -> FoldFunction
 where
     Exact<I>: Stored<Accumulator: Averaging>,
 {
-    for_operator::<T, I, WideLoop<Exact<I>, Avg>>(operator)
+    for_operator::<T, I, Wide<Exact<I>, Avg>>(operator)
 }
 
-fn for_operator<T: Target, S: Stored, Average: Loop>(operator: Operator) -> FoldFunction {
+fn for_operator<T: Target, S: Stored, Average: Batch>(operator: Operator) -> FoldFunction {
     match operator {
-        Operator::Sum => T::compile::<NarrowLoop<S, Sum>>(),
-        Operator::Prod => T::compile::<NarrowLoop<S, Prod>>(),
-        Operator::Min => T::compile::<NarrowLoop<S, Min>>(),
-        Operator::Max => T::compile::<NarrowLoop<S, Max>>(),
-        Operator::Avg => T::compile::<Average>(),
+        Operator::Sum => left_to_right::<T, Narrow<S, Sum>>(),
+        Operator::Prod => left_to_right::<T, Narrow<S, Prod>>(),
+        Operator::Min => left_to_right::<T, Narrow<S, Min>>(),
+        Operator::Max => left_to_right::<T, Narrow<S, Max>>(),
+        Operator::Avg => left_to_right::<T, Average>(),
         // Bits do not affect their neighbours, so one kernel on bytes serves every integer type.
-        Operator::BitwiseAnd => T::compile::<NarrowLoop<u8, And>>(),
-        Operator::BitwiseOr => T::compile::<NarrowLoop<u8, Or>>(),
-        Operator::BitwiseXor => T::compile::<NarrowLoop<u8, Xor>>(),
+        Operator::BitwiseAnd => left_to_right::<T, Narrow<u8, And>>(),
+        Operator::BitwiseOr => left_to_right::<T, Narrow<u8, Or>>(),
+        Operator::BitwiseXor => left_to_right::<T, Narrow<u8, Xor>>(),
     }
+}
+
+fn left_to_right<T: Target, B: Batch>() -> FoldFunction {
+    T::compile::<Fold<B, LeftToRight>>()
 }

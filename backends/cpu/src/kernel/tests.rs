@@ -5,7 +5,7 @@
 
 use fastrand::Rng;
 use half::{bf16, f16};
-use kanga_ir::{Accumulate, Collective, DType, Op, WideType};
+use kanga_ir::{Accumulate, Collective, DType, Op, Order, WideType};
 use kanga_lower::sample;
 use strum::VariantArray;
 
@@ -21,7 +21,7 @@ use crate::{
 
 /// These lie on both sides of the lengths of batches.
 const LENGTHS: [usize; 10] = [0, 1, 15, 16, 31, 33, 64, 127, 200, 3000];
-const SOURCE_COUNTS: [usize; 4] = [1, 2, 3, 7];
+const SOURCE_COUNTS: [usize; 5] = [1, 2, 3, 7, 12];
 /// The larger ones do not fit an i8 or an f16.
 const GROUP_SIZES: [usize; 6] = [1, 2, 3, 7, 200, 70_000];
 
@@ -91,6 +91,7 @@ fn awkward_element<T: Element>(rng: &mut Rng) -> T {
 fn check_all_operators<T: Element>(sources: &[Vec<T>], rng: &mut Rng) {
     for &op in Op::VARIANTS {
         check_wide_sums(sources, op);
+        check_pairwise_sums(sources, op);
         if WideType::of(T::DTYPE, op, Accumulate::None).is_some() {
             continue;
         }
@@ -129,24 +130,13 @@ fn check_wide_sums<T: Element>(sources: &[Vec<T>], op: Op) {
     if WideType::of(T::DTYPE, op, accumulate).is_none() || sources.len() < 3 {
         return;
     }
-    let collective = Collective {
-        dtype: T::DTYPE,
-        op,
-        accumulate,
-        ..sample::exchange(sources.len() as u32)
-    };
-    let expected = &interpret::interpret(&sample::proved(collective), 0, 0, sources).unwrap()[0];
-
     let summation = Summation {
         accumulate,
         ..Summation::default()
     };
-    let input = |elements: &Vec<T>| Source {
-        start: elements.as_ptr().cast(),
-        is_input: true,
-        is_partial_sum: false,
-    };
-    let inputs: Vec<Source> = sources.iter().map(input).collect();
+    let exchange = sample::exchange(sources.len() as u32);
+    let expected = &interpreted(exchange, sources, op, accumulate);
+    let inputs = as_inputs(sources);
     let (&last, earlier) = inputs.split_last().unwrap();
     for instruction_set in InstructionSet::available() {
         let kernel = instruction_set.kernel(T::DTYPE, op.into(), summation);
@@ -178,14 +168,73 @@ fn check_wide_sums<T: Element>(sources: &[Vec<T>], op: Op) {
             kernel.run(&first);
             kernel.run(&second);
         }
-        for (&actual, &expected) in output.iter().zip(expected) {
-            assert!(
-                same_bits(actual, expected),
-                "{} gives {actual:?}, not {expected:?}, for the wide {} {op}",
-                instruction_set.name(),
-                T::DTYPE
-            );
+        assert_same_bits(&output, expected, instruction_set, op);
+    }
+}
+
+fn check_pairwise_sums<T: Element>(sources: &[Vec<T>], op: Op) {
+    if sources.len() < 3 || !T::DTYPE.is_float() {
+        return;
+    }
+    for &accumulate in Accumulate::VARIANTS {
+        let exchange = sample::pairwise_exchange(sources.len() as u32);
+        let expected = interpreted(exchange, sources, op, accumulate);
+        let order = Order::Tree;
+        for instruction_set in InstructionSet::available() {
+            let kernel =
+                instruction_set.kernel(T::DTYPE, op.into(), Summation { order, accumulate });
+            let mut output = vec![T::zeroed(); expected.len()];
+            let work = Work {
+                sources: &as_inputs(sources),
+                slot: None,
+                output: Some(output.as_mut_ptr().cast()),
+                bytes: size_of_val(expected.as_slice()),
+                ranks: sources.len() as u32,
+                makes_partial_sum: false,
+            };
+            // SAFETY: all vectors are equally long, and none overlap.
+            unsafe { kernel.run(&work) };
+            assert_same_bits(&output, &expected, instruction_set, op);
         }
+    }
+}
+
+/// Returns what an all-reduce of the sources gives.
+fn interpreted<T: Element>(
+    collective: Collective,
+    sources: &[Vec<T>],
+    op: Op,
+    accumulate: Accumulate,
+) -> Vec<T> {
+    let proved = sample::proved(Collective {
+        dtype: T::DTYPE,
+        op,
+        accumulate,
+        ..collective
+    });
+    interpret::interpret(&proved, 0, 0, sources)
+        .unwrap()
+        .swap_remove(0)
+}
+
+fn as_inputs<T>(sources: &[Vec<T>]) -> Vec<Source> {
+    let input = |elements: &Vec<T>| Source {
+        start: elements.as_ptr().cast(),
+        is_input: true,
+        is_partial_sum: false,
+    };
+    sources.iter().map(input).collect()
+}
+
+#[track_caller]
+fn assert_same_bits<T: Element>(actual: &[T], expected: &[T], set: InstructionSet, op: Op) {
+    for (&actual, &expected) in actual.iter().zip(expected) {
+        assert!(
+            same_bits(actual, expected),
+            "{} gives {actual:?}, not {expected:?}, for the {} {op}",
+            set.name(),
+            T::DTYPE
+        );
     }
 }
 
