@@ -17,7 +17,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use kanga_compiler::{
     Algorithm, BandReport, Diagnostics, Options, Overrides, Program, Source, compile, elaborate,
-    explain,
+    explain_briefly,
 };
 use kanga_ir::{
     Band, Collective, Kind, Proved, Schedule, Topology, cost::band_time, json, limits, listing,
@@ -28,9 +28,9 @@ use strum::VariantArray;
 
 const DEFAULT_SEED_COUNT: u64 = 400;
 
-/// This counts the pairs of an algorithm and a collective that it can do. Ring and switch_reduce
-/// do 5 collectives each, mesh 8 and synth 4. Ten algorithms do 3 each, and two do 1 each.
-const POSSIBLE_PAIRS: usize = 2 * 5 + 8 + 4 + 10 * 3 + 2;
+/// This counts the pairs of an algorithm and a collective that it can do. Mesh does 8 collectives.
+/// Six algorithms do 5 each, ten do 3, two do 2, and two do 1.
+const POSSIBLE_PAIRS: usize = 8 + 6 * 5 + 10 * 3 + 2 * 2 + 2;
 
 /// Two times that differ by a smaller part than this are equal but for rounding.
 const ROUNDING_ERROR: f64 = 1e-6;
@@ -99,7 +99,7 @@ fn check_source(source: &str, rng: &mut Rng) -> Coverage {
             continue;
         }
         let program = program_of(source, Some(algorithm)).unwrap();
-        let is_legal = explain(&program, limits::SOURCES).is_ok();
+        let is_legal = explain_briefly(&program, limits::SOURCES).is_ok();
         if is_legal {
             programs.push(program);
         }
@@ -128,7 +128,7 @@ fn check_program(program: &Program, rng: &mut Rng) -> (Algorithm, Kind) {
     let compiled = compile(program, Options::default(), &mut |_, _| {}).unwrap();
     let schedule = compiled.schedule;
     let collective = &schedule.collectives[0];
-    let explanation = explain(program, limits::SOURCES).unwrap();
+    let explanation = explain_briefly(program, limits::SOURCES).unwrap();
     let reports = &explanation.collectives[0].bands;
 
     for (band, report) in collective.bands.iter().zip_eq(reports) {
