@@ -100,7 +100,7 @@ class _Rows:
         needed, needed_of_row = np.unique(array_of_row, return_inverse=True)
         arrays = [self.arrays[index] for index in needed]
         are_narrow = [self._is_narrow(array) for array in arrays]
-        if not all(are_narrow):
+        if not np.all(are_narrow):
             arrays = [widen(array) if is_narrow else array for array, is_narrow in zip(arrays, are_narrow, strict=True)]
             widen = _unchanged
         joined = lax.concatenate(arrays, 0)
