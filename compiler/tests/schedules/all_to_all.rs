@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 use itertools::iproduct;
-use kanga_compiler::{Algorithm, BandReport};
-use kanga_ir::cost::band_time;
+use kanga_compiler::{Algorithm, BandReport, bounds};
+use kanga_ir::{cost::band_time, units::Bytes};
 
-use super::{assert_near, band, graphs::Graph, report, transfers, try_compile};
+use super::{assert_near, band, graphs::Graph, program, report, source, transfers, try_compile};
 
 const BY_COST: &str = "all_to_all(size = 1 GB, select = cost)";
 const BY_DEFAULT: &str = "all_to_all(size = 1 GB)";
@@ -99,7 +99,13 @@ fn a_mesh_on_a_ring_or_line_is_shown_as_optimal() {
 fn the_bound_finds_the_bisection_of_a_damaged_or_written_out_ring() {
     let broken = "node { x = ring(600, bandwidth = 25 GB/s) } faults { down(100, 101) }";
     // Each half sends a quarter of 600 GB over the one link that is left.
-    assert_near(report(broken, BY_DEFAULT).bound_us, 6e6, 1e-6);
+    let broken = program(&source(broken, BY_DEFAULT));
+    let seconds = bounds(
+        &broken.topology,
+        &broken.requests[0].collective,
+        &[Bytes(1_000_000_000)],
+    );
+    assert_near(seconds[0], 6.0, 1e-6);
     let written_out = Graph::torus(&[32]).source(", routed = true", "");
     assert_near(
         report(&written_out, BY_DEFAULT).percent_of_bound,
