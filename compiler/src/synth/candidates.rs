@@ -60,7 +60,7 @@ impl Candidates {
         let bandwidths = bandwidths.sorted().dedup().collect_vec();
 
         let mut promises = floods(&bounds);
-        promises.extend(even_attempts(graph, &bounds, &bandwidths));
+        promises.extend(even_attempts(graph, origins, &bounds, &bandwidths));
         if graph.members() <= SMALL_GROUP && origins.len() > 1 {
             promises.extend(uneven_attempts(&bounds, bandwidths[0]));
         }
@@ -190,7 +190,12 @@ fn floods(bounds: &LowerBounds) -> Vec<Promise> {
     bounds.chunk_counts().take(4).map(promise).collect()
 }
 
-fn even_attempts(graph: &Graph, bounds: &LowerBounds, bandwidths: &[u64]) -> Vec<Promise> {
+fn even_attempts(
+    graph: &Graph,
+    origins: &[usize],
+    bounds: &LowerBounds,
+    bandwidths: &[u64],
+) -> Vec<Promise> {
     let all_rounds = if bounds.transfers_per_chunk > MAX_TRANSFERS {
         &ROUNDS_OF_A_LARGE_GROUP[..]
     } else {
@@ -208,6 +213,10 @@ fn even_attempts(graph: &Graph, bounds: &LowerBounds, bandwidths: &[u64]) -> Vec
         let budgets = SpreadAttempt::even(1, reference, rounds).budgets(&graph.bandwidths, 0);
         let steps_per_chunk = slowest_cut(&bounds.cuts, &budgets);
         if !steps_per_chunk.is_finite() || known_budgets.contains(&budgets) {
+            continue;
+        }
+        // The cuts do not show every slow link that is needed, and a failed attempt wastes the budget.
+        if !graph.can_spread_within(&budgets, origins) {
             continue;
         }
         let busy_steps = steps_per_chunk * (1.0 + collision_loss(graph, &budgets));

@@ -8,6 +8,11 @@ use kanga_ir::{
     cost::{Cost, Loads, Transfer},
     topology::Route,
 };
+use petgraph::{
+    algo::kosaraju_scc,
+    graph::DiGraph,
+    visit::{Bfs, Walker},
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -168,6 +173,21 @@ impl Graph {
             }
         }
         links.into_iter().sorted().dedup().collect()
+    }
+
+    /// Whether chunks can get from the `origins` to all members, if each link may carry so many in a
+    /// step. The origins are one member, or all.
+    pub fn can_spread_within(&self, budgets: &[f64], origins: &[usize]) -> bool {
+        let fits = |edge: &&Edge| edge.legs.iter().all(|leg| leg.share <= budgets[leg.link]);
+        let usable = self.edges.iter().filter(fits).map(|it| (it.from, it.to));
+        let graph = DiGraph::<(), (), usize>::from_edges(usable);
+        if graph.node_count() < self.members() {
+            return false;
+        }
+        match origins {
+            &[root] => Bfs::new(&graph, root.into()).iter(&graph).count() == self.members(),
+            _ => kosaraju_scc(&graph).len() == 1,
+        }
     }
 
     /// Returns the most edges that a chunk from one of the `origins` must cross.
