@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::groups::ConcurrentGroups;
 use crate::{
     compose::{Blocks, Composer, StagePosition, Steps, Task},
-    outline::{Phase, Variant},
+    outline::{Phase, Split, Variant},
     sketch::{Profile, Setting, StageWidths, uniform_exchange},
     slow_routes::{Avoid, SlowRoutes},
 };
@@ -105,7 +105,11 @@ impl<'a> Stage<'a> {
             return stage;
         }
         let (steps, widths) = stage.affordable_sketch(collective);
-        let is_approximate = steps.is_approximate() || !chunks.is_even;
+        // The "partial sum" of a cell of one is an input, which later stages price as if it were wide.
+        let has_lone_cell =
+            stage.key.phase.split != Split::Whole && stage.groups.shapes().any(|it| it.ranks == 1);
+        let is_overpriced = has_lone_cell && widths.is_some();
+        let is_approximate = steps.is_approximate() || !chunks.is_even || is_overpriced;
         let setting = Setting {
             relay_groups: may_need_relays.then_some(&collective.groups[..]),
             slow_routes: &stage.slow_routes,

@@ -218,9 +218,9 @@ fn estimates_find_a_slow_port() {
 #[test]
 fn a_machine_too_large_to_build_for_is_explained_by_formula() {
     let (p, size) = (131_072.0, 64.0 * 1_048_576.0);
-    let call = "all_reduce(size = 64 MiB, disable = [grouped_mesh], slices = 9)";
+    let call = "all_reduce(size = 64 MiB, disable = [grouped_mesh])";
     let report = report(&servers(8, 16_384), call);
-    assert!(report.time.estimated);
+    assert!(report.candidates[0].time.unwrap().estimated);
     assert_near(
         report.candidates[0].time.unwrap().time_us,
         2.0 * (p - 1.0) * (5.0 + size / p / 400e3),

@@ -69,7 +69,7 @@ fn the_bands_of_known_machines() {
     );
     assert_eq!(
         algorithms(DGX1, "all_reduce()"),
-        ["grouped_mesh to 1 MiB", "ring"]
+        ["grouped_mesh to 512 KiB", "ring"]
     );
     assert_eq!(
         chosen(&chips(2, 3), "all_gather()"),

@@ -39,7 +39,7 @@ fn a_rank_pays_for_each_message_that_it_sends() {
 fn a_mesh_over_hundreds_of_ranks_is_not_free() {
     let call = "all_reduce(size = 1 KiB, select = cost, disable = [planned, synth])";
     let chosen = |terms| report(&switch_with(256, terms), call).chosen.to_string();
-    assert_eq!(chosen("message = 0"), "single_step_mesh");
+    assert_eq!(chosen("message = 0"), "mesh");
     assert_eq!(chosen("message = 0.3 us"), "grouped_mesh");
 }
 

@@ -204,7 +204,7 @@ impl Exchanger {
             let chunks = (chunks_per_step * rounds as f64 / blocks).ceil() as usize;
             ExchangeAttempt {
                 paths,
-                chunks: chunks.next_power_of_two().min(MAX_CHUNKS),
+                chunks: chunks.min(MAX_CHUNKS).next_power_of_two(),
                 rounds,
             }
         };

@@ -161,6 +161,9 @@ fn random_faults(rng: &mut Rng, ranks: usize, axis_count: usize) -> String {
     if rng.one_in(6) {
         faults.push(format!("absent({})", rng.usize(..ranks)));
     }
+    if rng.one_in(8) {
+        faults.push(format!("absent({rank} .. {})", rank + rng.usize(1..4)));
+    }
     if rng.one_in(6) {
         let neighbour = rank + rng.one_of(&[1, 2, 4]);
         faults.push(format!("down({rank}, {neighbour})"));
