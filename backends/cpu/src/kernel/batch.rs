@@ -15,9 +15,6 @@ pub(super) trait Batch {
     type Element: Stored;
     type Operator: Combine<Total<Self>>;
 
-    /// Whether a batch lies in another order in registers than in memory.
-    const REORDERS: bool;
-
     /// # Safety
     /// The source has `N` values from `index` on.
     unsafe fn load<const N: usize>(source: &Source, index: usize, ranks: u32) -> [Total<Self>; N];
@@ -40,8 +37,6 @@ pub(super) struct Narrow<S, O>(PhantomData<(S, O)>);
 impl<S: Stored, O: Combine<S::Accumulator>> Batch for Narrow<S, O> {
     type Element = S;
     type Operator = O;
-
-    const REORDERS: bool = S::REORDERS;
 
     #[inline(always)]
     unsafe fn load<const N: usize>(source: &Source, index: usize, ranks: u32) -> [Total<Self>; N] {
@@ -84,8 +79,6 @@ pub(super) struct Wide<S, O>(PhantomData<(S, O)>);
 impl<S: Stored, O: Combine<S::Accumulator>> Batch for Wide<S, O> {
     type Element = S;
     type Operator = O;
-
-    const REORDERS: bool = false;
 
     #[inline(always)]
     unsafe fn load<const N: usize>(source: &Source, index: usize, ranks: u32) -> [Total<Self>; N] {

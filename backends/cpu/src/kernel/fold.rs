@@ -3,7 +3,7 @@
 //! A batch stays in registers, so each source is read once and each destination written once.
 #![allow(unsafe_code)]
 
-use std::{hint, marker::PhantomData, mem::MaybeUninit};
+use std::{marker::PhantomData, mem::MaybeUninit};
 
 use kanga_ir::limits;
 
@@ -83,10 +83,6 @@ impl SourceOrder for LeftToRight {
         for source in &sources[1..] {
             // SAFETY: the caller vouches for the range.
             totals = combine::<B, N>(totals, unsafe { B::load(source, index, ranks) });
-            if B::REORDERS && N > 1 {
-                // Without this, the compiler restores the old order with shuffles, at half the speed.
-                hint::black_box(&mut totals);
-            }
         }
         totals
     }
