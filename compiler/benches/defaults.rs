@@ -82,8 +82,9 @@ fn machines() -> Vec<Machine> {
     machines
 }
 
+/// The size only says that each call has one size, and so gets all the slices that it can use.
 fn program(topology: &str, collective: &str) -> Program {
-    let text = format!("topology t {{ {topology} }}\ncollective c = {collective}()");
+    let text = format!("topology t {{ {topology} }}\ncollective c = {collective}(size = 1 KiB)");
     let source = Source {
         name: "grid.kanga".into(),
         path: None,

@@ -8,6 +8,7 @@ use kanga_ir::{Kind, Protocol, Sizes, cost::LARGE, units::Bytes};
 use crate::{
     Select,
     failure::Failure,
+    outline::Recipe,
     plan::{Choice, Planner},
     select::{Query, is_faster, select},
 };
@@ -186,6 +187,10 @@ fn turning_points(planner: &mut Planner, range: Sizes, max_sources: u64) -> Vec<
         select(planner, query).ok()
     };
 
+    // Few calls are larger than LARGE. Unless the user has asked for such sizes, a change of a stage
+    // there is not worth another large schedule.
+    let is_every_size_wanted = planner.collective().sizes.is_some() || !policy.limits.is_empty();
+
     // Each recipe brings the limits of its own stages, so the thresholds are found on the way up.
     let mut turning_points = vec![];
     let mut size = range.min;
@@ -195,7 +200,10 @@ fn turning_points(planner: &mut Planner, range: Sizes, max_sources: u64) -> Vec<
     {
         size = Bytes(threshold.0 + 1);
         let next = recipe_at(planner, size);
-        if next != recipe {
+        let algorithm = |recipe: &Option<Recipe>| recipe.as_ref().map(|it| it.algorithm);
+        let is_minor =
+            !is_every_size_wanted && threshold >= LARGE && algorithm(&next) == algorithm(&recipe);
+        if next != recipe && !is_minor {
             turning_points.push(threshold);
         }
         recipe = next;

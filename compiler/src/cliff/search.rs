@@ -52,7 +52,7 @@ pub fn within_allowance(
     bands: &[PlannedBand],
     max_sources: u64,
 ) -> Option<Cliff> {
-    const PART_OF_THE_COMPILE: f64 = 0.6;
+    const PART_OF_THE_COMPILE: f64 = 0.5;
     /// Starting the command and reading a source take about as long as this much work.
     const WORK_OF_ANY_COMPILE: f64 = 8000.0;
 

@@ -85,7 +85,8 @@ impl Choice<'_> {
         let steps = out.into_steps();
 
         // A sample may have missed the transfers that need a relay.
-        if stage.profile.has_relays || stage.profile.is_estimate {
+        let may_have_missed = stage.may_need_relays && stage.profile.is_estimate;
+        if stage.profile.has_relays || may_have_missed {
             with_relays(machine, collective, &stage.slow_routes, steps)
         } else {
             steps

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Algorithm, Policy, Request, Select,
+    algorithms::spec::Pipelining,
     compose::StagePosition,
     machine::Machine,
     outline::{Phase, Recipe, Variant, scattered_over},
@@ -88,7 +89,14 @@ impl<'m, 'a> Planner<'m, 'a> {
             if !self.stages.has_stage_for(phase) {
                 let groups = self.stages.groups(phase.split);
                 work += groups.fewest_sources(phase.algorithm, phase.kind, self.policy().rdh);
-                work += WORK_OF_A_MEMBER * groups.member_count() as f64;
+                let members = groups.member_count() as f64;
+                work += WORK_OF_A_MEMBER * members;
+                // Each link of a chain is busy in another step, so its slices are overlaid link by link.
+                if phase.kind.has_root()
+                    && phase.algorithm.spec().pipelining == Pipelining::WithARoot
+                {
+                    work += WORK_OF_A_MEMBER * members * groups.widest().ranks as f64;
+                }
             }
         }
         work

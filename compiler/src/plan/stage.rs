@@ -20,6 +20,9 @@ const SMALL_STAGE_MEMBERS: usize = 1024;
 const PILOT_TURNS: f64 = 16.0;
 /// If the whole sketch would have more sources than this, a sample of about a tenth as many is made.
 const MAX_SKETCHED_SOURCES: f64 = 2.5e6;
+/// On more members than this, a schedule has many large stages, so each gets fewer sources.
+const HUGE_STAGE_MEMBERS: usize = 1 << 15;
+const MAX_SKETCHED_SOURCES_IF_HUGE: f64 = 2e5;
 
 /// It names a stage, so that recipes can share it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +75,7 @@ pub struct Stage<'a> {
     pub profile: Rc<Profile>,
     pub sketched_sources: usize,
     pub slow_routes: Rc<SlowRoutes>,
+    pub may_need_relays: bool,
 }
 
 impl<'a> Stage<'a> {
@@ -95,6 +99,7 @@ impl<'a> Stage<'a> {
             profile: Rc::default(),
             sketched_sources: 0,
             slow_routes,
+            may_need_relays,
         };
 
         if stage.key.phase.algorithm.spec().is_a_mesh()
@@ -137,11 +142,16 @@ impl<'a> Stage<'a> {
             return self.sketch(collective, 1);
         }
         let pilot = self.sketch(collective, stride_from(members as f64 / PILOT_TURNS));
+        let most = if members > HUGE_STAGE_MEMBERS {
+            MAX_SKETCHED_SOURCES_IF_HUGE
+        } else {
+            MAX_SKETCHED_SOURCES
+        };
         match pilot.0.sources_if_whole() {
             None => pilot,
-            Some(sources) if sources <= MAX_SKETCHED_SOURCES => self.sketch(collective, 1),
+            Some(sources) if sources <= most => self.sketch(collective, 1),
             Some(sources) => {
-                let stride = stride_from(10.0 * sources / MAX_SKETCHED_SOURCES);
+                let stride = stride_from(10.0 * sources / most);
                 self.sketch(collective, stride)
             }
         }
