@@ -41,6 +41,11 @@ impl Spec {
         self.needs.contains(&Need::ReducingSwitch)
     }
 
+    pub fn runs_on_cycles(&self) -> bool {
+        let metaring = self.neuron.and_then(|labels| labels.metaring);
+        metaring.is_some_and(|it| it != Metaring::Rdh)
+    }
+
     pub fn is_a_mesh(&self) -> bool {
         self.mesh_role == MeshRole::FormOfMesh
     }

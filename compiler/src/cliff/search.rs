@@ -53,12 +53,14 @@ pub fn within_allowance(
     max_sources: u64,
 ) -> Option<Cliff> {
     const PART_OF_THE_COMPILE: f64 = 0.5;
+    /// A large compile is slow enough without adding more than a few tenths of a second.
+    const MAX_WORK: f64 = 3e5;
     /// Starting the command and reading a source take about as long as this much work.
     const WORK_OF_ANY_COMPILE: f64 = 8000.0;
 
     let built: f64 = bands.iter().map(|band| band.choice.sources()).sum();
     let compile = WORK_OF_ANY_COMPILE + planner.work() + built;
-    let max_work = planner.work() + PART_OF_THE_COMPILE * compile;
+    let max_work = planner.work() + MAX_WORK.min(PART_OF_THE_COMPILE * compile);
     let mut probes = vec![];
     for band in bands {
         let ends = [band.sizes[0], band.sizes[band.sizes.len() - 1]];

@@ -13,7 +13,6 @@ use super::{
 };
 use crate::{
     Algorithm, Policy, Request, Select,
-    algorithms::spec::Pipelining,
     compose::StagePosition,
     machine::Machine,
     outline::{Phase, Recipe, Variant, scattered_over},
@@ -81,22 +80,27 @@ impl<'m, 'a> Planner<'m, 'a> {
         WORK_OF_A_QUESTION * self.questions_to_the_gate as f64 + self.stages.work() + of_prices
     }
 
-    /// Estimates the work that a first price of `recipe` takes. For a ring it is far too high, which
-    /// allows for the search for its cycles.
+    /// Estimates the work that a first price of `recipe` takes.
     pub fn work_to_price(&mut self, recipe: &Recipe) -> f64 {
         let mut work = 0.0;
         for &phase in recipe.tracks.iter().flatten() {
-            if !self.stages.has_stage_for(phase) {
-                let groups = self.stages.groups(phase.split);
-                work += groups.fewest_sources(phase.algorithm, phase.kind, self.policy().rdh);
-                let members = groups.member_count() as f64;
-                work += WORK_OF_A_MEMBER * members;
+            if self.stages.has_stage_for(phase) {
+                continue;
+            }
+            let groups = self.stages.groups(phase.split);
+            let members = groups.member_count() as f64;
+            let ranks = groups.widest().ranks as f64;
+            work += groups.fewest_sources(phase.algorithm, phase.kind, self.policy().rdh);
+            work += WORK_OF_A_MEMBER * members;
+
+            let runs_on_cycles = phase.algorithm.spec().runs_on_cycles();
+            if runs_on_cycles && !groups.widest().is_on_a_switch {
+                // The cycles may have to be searched for.
+                work += ranks.powi(3);
+            }
+            if runs_on_cycles && phase.kind.has_root() {
                 // Each link of a chain is busy in another step, so its slices are overlaid link by link.
-                if phase.kind.has_root()
-                    && phase.algorithm.spec().pipelining == Pipelining::WithARoot
-                {
-                    work += WORK_OF_A_MEMBER * members * groups.widest().ranks as f64;
-                }
+                work += WORK_OF_A_MEMBER * members * ranks;
             }
         }
         work
