@@ -43,6 +43,7 @@ struct Promise {
 pub struct Candidates {
     bounds: LowerBounds,
     promises: Vec<Promise>,
+    /// The whole collective takes about this many times as long as its harder half.
     halves: f64,
     least_latency: f64,
     /// This is the cost of a step over all edges, with `per_byte` as a factor on that of `simple`.
@@ -51,8 +52,18 @@ pub struct Candidates {
 
 impl Candidates {
     pub fn new(graphs: &[Graph], origins: &[usize]) -> Candidates {
-        let graph = &graphs[0];
-        let bounds = LowerBounds::new(graph, origins);
+        // With one-way links, one half of an all-reduce can be far harder than the other.
+        let mut graph = &graphs[0];
+        let mut bounds = LowerBounds::new(graph, origins);
+        let mut per_byte = bounds.per_byte;
+        for other_graph in &graphs[1..] {
+            let other = LowerBounds::new(other_graph, origins);
+            per_byte += other.per_byte;
+            if other.per_byte > bounds.per_byte * (1.0 + 1e-9) {
+                graph = other_graph;
+                bounds = other;
+            }
+        }
         let bandwidths = graph
             .bandwidths
             .iter()
@@ -69,9 +80,9 @@ impl Candidates {
         let relative =
             |protocol| full_step[protocol].on_part(1.0 / full_step[Protocol::Simple].per_byte);
         Candidates {
+            halves: per_byte / bounds.per_byte,
             bounds,
             promises,
-            halves: graphs.len() as f64,
             least_latency: graph.least_latency(),
             full_step: ByProtocol::from_fn(relative),
         }
