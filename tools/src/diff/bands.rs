@@ -43,6 +43,8 @@ pub struct PricedBand<'a> {
 
 pub fn compare<'a>(collectives: Sides<&'a Collective>, context: &Context) -> Vec<ChangedRange<'a>> {
     let mut comparer = SummationComparer::new(collectives, context.ranks_may_disagree);
+    // The same instructions send other bytes and round elsewhere if their partial sums are wider.
+    let widths_are_equal = collectives.map(Collective::wide_type).are_equal();
     let mut changed = vec![];
     for sizes in common_ranges(collectives) {
         let indices = collectives.map(|collective| collective.band_for(sizes.typical));
@@ -51,7 +53,7 @@ pub fn compare<'a>(collectives: Sides<&'a Collective>, context: &Context) -> Vec
             .map(|(collective, index)| &collective.bands[index]);
         let first_difference = first_difference(bands);
         let headers = bands.map(|band| (&band.algorithm, band.protocol, band.chunks));
-        let bands_are_equal = first_difference.is_none() && headers.are_equal();
+        let bands_are_equal = first_difference.is_none() && headers.are_equal() && widths_are_equal;
         if bands_are_equal && !context.machine_changed && !may_differ_in_messages(bands, context) {
             continue;
         }
