@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kanga_ir::Protocol;
+use kanga_ir::{Protocol, cost::Messaging};
 use strum::{Display, EnumString, VariantArray};
 
 use crate::{Algorithm, Level, Limit, Rdh, Select, reach::Reach};
@@ -49,6 +49,14 @@ impl Policy {
             // Where the user has ended the mesh early, RDH takes over from there.
             (Limit::RdhMin, Some(&mesh_max)) => default.min(mesh_max),
             _ => default,
+        }
+    }
+
+    /// Returns how the target moves data where it cannot write it, if that changes a call's time.
+    pub(crate) fn messaging(&self) -> Option<Messaging> {
+        match self.target? {
+            Target::Cuda => Some(Messaging::CUDA),
+            Target::Cpu | Target::Jax => None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Explains one band.
 
 use itertools::Itertools;
-use kanga_ir::{Topology, units::Bytes};
+use kanga_ir::{Topology, topology::Scope, units::Bytes};
 use strum::VariantArray;
 
 use super::report::{
@@ -63,6 +63,8 @@ pub fn report_band<'a>(
         slices: choice.slicing.slices,
         chunks: choice.chunks(),
         instructions: choice.instructions().round() as u64,
+        launches: policy.messaging().map(|_| choice.launches(size)),
+        pod_axes_with_messages: pod_axes_with_messages(topology, choice),
         time,
         bound_us: microseconds(bound.seconds(size)),
         bound_set_by: bound.reason(size),
@@ -109,6 +111,13 @@ fn passing_over(planner: &mut Planner, query: Query) -> String {
     }
     let names = too_large.iter().join(" and ");
     format!("; it passes over {names}, whose schedule is too large to build")
+}
+
+fn pod_axes_with_messages(topology: &Topology, choice: &Choice) -> Vec<String> {
+    let indices = choice.plan.messages.iter().flat_map(|it| &it.axes);
+    let axes = indices.map(|&index| &topology.layers()[index].axis);
+    let in_pod = axes.filter(|axis| axis.scope == Scope::Pod && axis.peer);
+    in_pod.map(|axis| axis.name.clone()).collect()
 }
 
 fn time_of(choice: &Choice, size: Bytes) -> Time {

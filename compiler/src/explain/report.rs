@@ -79,6 +79,13 @@ pub struct BandReport {
     pub slices: usize,
     pub chunks: u64,
     pub instructions: u64,
+    /// For a target that launches kernels, these are the kernels and the groups of messages that one
+    /// rank enqueues for one call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launches: Option<u64>,
+    /// That target moves messages over these axes, although they lie within one pod.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pod_axes_with_messages: Vec<String>,
     #[serde(flatten)]
     pub time: Time,
     pub bound_us: f64,

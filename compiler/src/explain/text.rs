@@ -319,6 +319,20 @@ fn add_schedule(rows: &mut Rows, band: &BandReport) {
         counts.push(format!("protocol {}", band.protocol));
     }
     rows.add("schedule", counts.join(", "));
+    match band.launches {
+        None => {}
+        Some(1) => rows.add("launches", "1 kernel on each rank"),
+        Some(launches) => {
+            let text = format!("{launches} kernels and groups of messages on each rank");
+            rows.add("launches", text);
+        }
+    }
+    for axis in &band.pod_axes_with_messages {
+        let text = format!(
+            "This back end cannot write directly over the axis {axis}. The time is that of messages."
+        );
+        rows.add("", text);
+    }
     rows.add("sent per rank", amount(band.bytes_per_rank));
     if let Some(busiest) = &band.busiest_link {
         let part = part_of_time(band, busiest.busy_us);

@@ -11,10 +11,10 @@ use kanga_ir::{
 
 use super::stage::{ChunkCount, Stage};
 use crate::{
-    Algorithm, Policy,
+    Algorithm, Policy, Request,
     algorithms::spec::Pipelining,
     outline::{Phase, Recipe, Split},
-    sketch::{Pipeline, Slicing, Track},
+    sketch::{Messages, Pipeline, Slicing, Track},
 };
 
 /// Slices that kanga chooses keep a band within this many instructions.
@@ -36,6 +36,8 @@ pub struct Plan<'a> {
     pub recipe: Recipe,
     pub tracks: Vec<Vec<PlacedStage<'a>>>,
     pub pipeline: Pipeline<'a>,
+    /// It has these if the target must move some of its data as messages between kernels.
+    pub messages: Option<Messages>,
     /// A block needs this many chunks for each track and each unit of a slice.
     pub(super) chunks_per_unit: ChunkCount,
     most_slices: usize,
@@ -45,10 +47,11 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub(super) fn new(
         topology: &'a Topology,
-        collective: &Collective,
+        request: &Request,
         recipe: Recipe,
         tracks: Vec<Vec<PlacedStage<'a>>>,
     ) -> Plan<'a> {
+        let collective = &request.collective;
         let chunks_per_unit = chunks_per_unit(collective, &recipe.tracks[0], &tracks);
         let is_pipelined = match recipe.algorithm.spec().pipelining {
             Pipelining::Never => false,
@@ -68,8 +71,10 @@ impl<'a> Plan<'a> {
                 .map(|it| (it.stage.profile.clone(), part(it)))
                 .collect()
         };
+        let profiles: Vec<Track> = tracks.iter().map(profiles).collect();
         Plan {
-            pipeline: Pipeline::new(topology, tracks.iter().map(profiles).collect()),
+            messages: Messages::new(topology, request, &profiles),
+            pipeline: Pipeline::new(topology, profiles),
             staggers: staggers(collective.kind, &tracks[0]),
             recipe,
             tracks,
@@ -217,7 +222,18 @@ impl<'a> Choice<'a> {
         slices: Option<usize>,
         size: Bytes,
     ) -> Choice<'a> {
-        let seconds = |(cost, _): (Cost, Slicing)| cost.seconds(size.0 as f64);
+        let time = |cost, slicing| {
+            let time = CallTime::new(topology, cost);
+            let Some(messages) = &plan.messages else {
+                return time;
+            };
+            let under_simple = plan.pipeline.cost(slicing, Protocol::Simple);
+            time.in_rounds(messages.rounds(slicing, protocol, under_simple))
+        };
+        let seconds = |(cost, slicing): (Cost, Slicing)| match plan.messages {
+            Some(_) => time(cost, slicing).seconds(size),
+            None => cost.seconds(size.0 as f64),
+        };
         let with_stagger = |&stagger: &usize| {
             let priced = |slices| plan.pipeline.cheapest(slices, stagger, protocol);
             let fewest = || Slicing::fewest_slices(plan.most_slices, |it| seconds(priced(it)));
@@ -230,16 +246,24 @@ impl<'a> Choice<'a> {
         });
         let (cost, slicing) = best.expect("a plan has a stagger");
         Choice {
+            time: time(cost, slicing),
             plan,
             protocol,
             slicing,
             cost,
-            time: CallTime::new(topology, cost),
         }
     }
 
     fn steps_seconds(&self, size: Bytes) -> f64 {
-        self.cost.seconds(size.0 as f64)
+        match self.plan.messages {
+            Some(_) => self.seconds(size),
+            None => self.cost.seconds(size.0 as f64),
+        }
+    }
+
+    /// Returns the kernels and groups of messages that one rank enqueues for a call.
+    pub fn launches(&self, size: Bytes) -> u64 {
+        self.time.launches(size)
     }
 
     pub fn algorithm(&self) -> Algorithm {

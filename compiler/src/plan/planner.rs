@@ -133,7 +133,7 @@ impl<'m, 'a> Planner<'m, 'a> {
             let place = |index| self.place(phases, index, recipe);
             tracks.push((0..phases.len()).map(place).collect());
         }
-        let plan = Plan::new(self.topology(), self.collective(), recipe.clone(), tracks);
+        let plan = Plan::new(self.topology(), self.stages.request, recipe.clone(), tracks);
         let plan = Rc::new(plan);
         self.plans.insert(recipe.clone(), plan.clone());
         plan

@@ -11,6 +11,7 @@ use crate::{
     machine::rotatable_axes,
     outline::{Form, Part, Phase, Recipe, Side, Split, Tier},
     plan::{Planner, Query, StageKey, TieringKey, is_faster},
+    sketch::Messages,
 };
 
 /// Beyond the limits of all meshes, a stage that must be a mesh takes the first legal one of these.
@@ -135,7 +136,7 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
         let mut choices = choices.into_iter();
         let by_cascade = choices.find_map(|it| self.phases_by(it, kind, split));
         if self.preference == Preference::Cascade {
-            return by_cascade;
+            return Some(self.within_launch_budget(by_cascade?, kind, split, allowed));
         }
 
         let mut flat = self.legal_by_cost(kind, split, allowed);
@@ -148,6 +149,53 @@ impl<'p, 'm, 'a> StagePicker<'p, 'm, 'a> {
         let flat = flat.into_iter().map(|it| self.phases_by(it, kind, split));
         let options = [by_cascade].into_iter().chain(flat).flatten().collect_vec();
         self.cheapest(options)
+    }
+
+    /// Where the cascade's stage needs more launches than the target should make, this returns the
+    /// first algorithm that needs few enough, or else the fewest, and that sends no more data.
+    fn within_launch_budget(
+        &mut self,
+        mut best: Vec<Phase>,
+        kind: Kind,
+        split: Split,
+        allowed: StageAlgorithms,
+    ) -> Vec<Phase> {
+        const ROUNDING: f64 = 1.01;
+        let Some(messaging) = self.query.policy.messaging() else {
+            return best;
+        };
+        let (mut fewest_launches, bytes_sent) = self.launches_and_bytes(&best);
+        for algorithm in self.legal_by_cost(kind, split, allowed) {
+            if fewest_launches <= messaging.launch_budget {
+                break;
+            }
+            if algorithm.spec().tiers().is_some() || !self.is_buildable(algorithm, kind, split) {
+                continue;
+            }
+            let phases = vec![Phase {
+                kind,
+                split,
+                algorithm,
+            }];
+            let (launches, bytes) = self.launches_and_bytes(&phases);
+            if launches < fewest_launches && bytes <= ROUNDING * bytes_sent {
+                fewest_launches = launches;
+                best = phases;
+            }
+        }
+        best
+    }
+
+    fn launches_and_bytes(&mut self, phases: &[Phase]) -> (u64, f64) {
+        let mut track = vec![];
+        for &phase in phases {
+            let stage = self.planner.stages.stage(StageKey::of_tier(phase));
+            track.push((stage.profile.clone(), 1.0));
+        }
+        let bytes = track.iter().map(|(profile, _)| profile.bytes_sent).sum();
+        let request = self.planner.stages.request;
+        let messages = Messages::new(self.planner.topology(), request, &[track]);
+        (messages.map_or(1, |it| it.launches(self.query.size)), bytes)
     }
 
     fn phases_by(&mut self, algorithm: Algorithm, kind: Kind, split: Split) -> Option<Vec<Phase>> {

@@ -5,6 +5,7 @@
 //! the result is that of the built schedule.
 
 mod estimate;
+mod messages;
 mod pipeline;
 mod profile;
 mod routing;
@@ -12,6 +13,7 @@ mod slicing;
 mod uniform;
 mod widths;
 
+pub use messages::Messages;
 pub use pipeline::{Pipeline, Track};
 pub use profile::Profile;
 pub use routing::Setting;

@@ -155,7 +155,7 @@ impl<'a> Pipeline<'a> {
         ties.min_by_key(|(link, _)| *link)
     }
 
-    fn cost(&self, slicing: Slicing, protocol: Protocol) -> Cost {
+    pub fn cost(&self, slicing: Slicing, protocol: Protocol) -> Cost {
         let of_stage =
             |stage: &PlacedStage| stage.profile.cost[protocol].on_part(stage.part_of_size);
         let in_a_row: Cost = self.stages.iter().map(of_stage).sum();

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, hash::Hash, iter};
 
+use itertools::Itertools;
 use kanga_ir::{
     ByProtocol, Protocol, Rank, Topology,
     cost::{Cost, Loads, SparseSum},
@@ -154,6 +155,12 @@ impl Profile {
             let steps = steps.take(usage.steps.repeats);
             steps.map(|step| (step, usage.seconds))
         })
+    }
+
+    /// Returns the steps in which any of `links` is busy. A step may come several times.
+    pub fn steps_that_use(&self, links: impl Iterator<Item = Link>) -> impl Iterator<Item = usize> {
+        let histories = links.filter_map(|link| self.history(link)).unique();
+        histories.flat_map(|history| self.busy_steps(history).map(|(step, _)| step))
     }
 
     /// Returns how long a link is busy over all steps.

@@ -1,11 +1,9 @@
-//! From the cost of steps to the time of a call.
+//! What steps cost, alone and one after the other.
 
 use std::{
     iter::Sum,
     ops::{Add, AddAssign, Sub},
 };
-
-use crate::{Topology, units::Bytes};
 
 /// What one step costs, or several that follow each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -98,35 +96,5 @@ impl AddAssign for Cost {
 impl Sum for Cost {
     fn sum<I: Iterator<Item = Cost>>(costs: I) -> Cost {
         costs.fold(Cost::default(), Add::add)
-    }
-}
-
-/// The time of a whole call, as a function of its size.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct CallTime {
-    launch: f64,
-    startup: f64,
-    steps: Cost,
-}
-
-impl CallTime {
-    pub fn new(topology: &Topology, steps: Cost) -> CallTime {
-        CallTime {
-            launch: topology.launch(),
-            startup: topology.startup(),
-            steps,
-        }
-    }
-
-    /// The host launches one call while the device runs the one before, so the slower of the two
-    /// sets the time.
-    pub fn seconds(&self, size: Bytes) -> f64 {
-        let on_device = self.startup + self.steps.seconds(size.0 as f64);
-        on_device.max(self.launch)
-    }
-
-    /// Returns what the ramp adds to the time on the device.
-    pub fn ramp_seconds(&self, size: Bytes) -> f64 {
-        self.steps.ramp_seconds(size.0 as f64)
     }
 }

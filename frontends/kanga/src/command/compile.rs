@@ -42,6 +42,10 @@ pub struct Compile {
     /// otherwise text]
     #[arg(long, value_name = "FORMAT")]
     emit: Option<Emit>,
+    /// Choose the schedule for this back end: cpu, cuda or jax [default: the one whose code is
+    /// written, and otherwise none]
+    #[arg(long, value_name = "BACKEND", conflicts_with = "check")]
+    target: Option<Target>,
     /// Write nothing, but compare the schedule with this listing or JSON file that you saved
     /// earlier, and fail with the differences if it has changed
     #[arg(long, value_name = "GOLDEN", conflicts_with_all = ["output", "emit"])]
@@ -79,7 +83,8 @@ pub fn compile(arguments: &Compile) -> Result<(), Failure> {
         (None, Some(output)) => format_for_ending(output.path())?,
         (None, None) => Emit::Text,
     };
-    let schedule = file.with_target(format.target()).schedule(Keep::All)?;
+    let target = arguments.target.or(format.target());
+    let schedule = file.with_target(target).schedule(Keep::All)?;
     emit(&schedule, format, output)
 }
 

@@ -22,7 +22,7 @@ pub struct Explain {
     /// Print JSON, which includes all that --all shows
     #[arg(long)]
     json: bool,
-    /// Choose only what this back end can run: cpu, cuda or jax
+    /// Choose and price for this back end: cpu, cuda or jax
     #[arg(long, value_name = "BACKEND")]
     target: Option<Target>,
     #[command(flatten)]
