@@ -7,6 +7,7 @@
 #define __launch_bounds__(...)
 #define threadIdx (dim3(emulator::scheduler.current->thread_index))
 #define blockDim (dim3(emulator::scheduler.current->block->threads))
+#define gridDim (emulator::scheduler.current->block->grid)
 #define blockIdx (emulator::scheduler.current->block->index)
 
 inline int __syncthreads_and(int predicate) { return emulator::scheduler.current->block->barrier(predicate); }
@@ -51,8 +52,7 @@ namespace kanga {
 constexpr uint32_t POLLS_PER_CHECK = 1;
 
 constexpr uint32_t WARP_THREADS = KANGA_EMULATOR_WARP_THREADS;
-
-inline uint64_t process_identity() { return uint64_t(emulator::current_process()); }
+constexpr uint32_t SIGNAL_THREADS = 2;
 
 // This is enough because a kernel has only one shared array.
 template <class T, int N> T *shared_array() {
@@ -93,6 +93,13 @@ inline void store_relaxed(uint64_t *to, uint64_t a, uint64_t b) {
     store_relaxed(to, a);
     emulator::store<__ATOMIC_RELAXED>(to + 1, b);
     emulator::scheduler.wake(to);
+}
+
+template <uint32_t number, uint32_t threads> bool named_barrier(bool predicate) {
+    const emulator::IgnoreRaces guard;
+    emulator::Team &team = emulator::scheduler.current->block->named_barriers[number];
+    team.threads = threads;
+    return team.barrier(predicate);
 }
 
 inline bool all_in_warp(bool predicate) {

@@ -31,9 +31,11 @@
 #include <memory>
 #include <random>
 #include <set>
+#include <string>
 #include <tuple>
 #include <type_traits>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 // Each of these uses only those before it.
@@ -42,5 +44,8 @@
 #include "stream.h"
 #include "machine.h"
 #include "runtime.h"
+#include "events.h"
 #include "device.h"
+#include "system.h"
+#include "network.h"
 #include "nccl.h"

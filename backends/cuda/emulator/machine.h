@@ -3,7 +3,6 @@
 namespace emulator {
 
 constexpr int PROCESSORS = 132;
-constexpr int BLOCKS_PER_PROCESSOR = 2;
 // Host memory counts as that of this device.
 constexpr int HOST = -1;
 
@@ -29,6 +28,19 @@ struct Machine {
     // A test makes a call of CUDA or NCCL fail by setting how many are to succeed before it.
     long calls_until_failure = -1;
     long kernels_launched = 0;
+    long nccl_groups_launched = 0;
+    // This counts the kernels that have ended while their device was running a group of NCCL's.
+    long kernels_beside_the_network = 0;
+    size_t longest_message = 0;
+    // A process that is not listed here runs on host 0.
+    std::map<int, int> hosts;
+    // Each entry is a process and a device on which it has a context.
+    std::set<std::pair<int, int>> contexts;
+    // These give the time of a kernel on a device, and of a collective of NCCL's on so many bytes.
+    std::function<double(int)> kernel_microseconds = [](int) { return 1.0; };
+    std::function<double(size_t)> nccl_microseconds = [](size_t) { return 1.0; };
+    // This counts the groups of NCCL's that each device is running now.
+    std::map<int, int> running_groups;
     // These count the stores of 16 bytes that threads make alone, as under ll, and as warps, as under ll128.
     long pairs_stored_alone = 0;
     long pairs_stored_as_warp = 0;

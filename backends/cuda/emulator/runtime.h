@@ -1,39 +1,51 @@
 // The calls of the CUDA runtime that kanga makes. They refuse what the real ones are documented to refuse.
 
+// The values are the real ones, which the driver's errors share.
 enum cudaError_t {
-    cudaSuccess,
-    cudaErrorInvalidValue,
-    cudaErrorMemoryAllocation,
-    cudaErrorInsufficientDriver,
-    cudaErrorNoDevice,
-    cudaErrorStubLibrary,
-    cudaErrorInvalidDevice,
-    cudaErrorInvalidResourceHandle,
-    cudaErrorPeerAccessUnsupported,
-    cudaErrorPeerAccessAlreadyEnabled,
-    cudaErrorCooperativeLaunchTooLarge,
-    cudaErrorStreamCaptureUnsupported,
-    cudaErrorUnknown,
+    cudaSuccess = 0,
+    cudaErrorInvalidValue = 1,
+    cudaErrorMemoryAllocation = 2,
+    cudaErrorStubLibrary = 34,
+    cudaErrorInsufficientDriver = 35,
+    cudaErrorNoDevice = 100,
+    cudaErrorInvalidDevice = 101,
+    cudaErrorDeviceUninitialized = 201,
+    cudaErrorPeerAccessUnsupported = 217,
+    cudaErrorInvalidResourceHandle = 400,
+    cudaErrorNotReady = 600,
+    cudaErrorPeerAccessAlreadyEnabled = 704,
+    cudaErrorCooperativeLaunchTooLarge = 720,
+    cudaErrorStreamCaptureUnsupported = 900,
+    cudaErrorStreamCaptureUnjoined = 904,
+    cudaErrorStreamCaptureIsolation = 905,
+    cudaErrorCapturedEvent = 907,
+    cudaErrorUnknown = 999,
 };
-enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum {
-    cudaDevAttrMultiProcessorCount,
-    cudaDevAttrComputeCapabilityMajor,
-    cudaDevAttrComputeCapabilityMinor,
-    cudaDevP2PAttrNativeAtomicSupported,
-    cudaIpcMemLazyEnablePeerAccess,
-    cudaStreamNonBlocking,
-    cudaStreamCaptureModeThreadLocal
+    cudaDevAttrMultiProcessorCount = 16,
+    cudaDevAttrComputeCapabilityMajor = 75,
+    cudaDevAttrComputeCapabilityMinor = 76,
+    cudaDevP2PAttrNativeAtomicSupported = 3,
+    cudaIpcMemLazyEnablePeerAccess = 1,
+    cudaStreamNonBlocking = 1,
+    cudaStreamCaptureModeThreadLocal = 1,
+    cudaHostAllocPortable = 1,
+    cudaHostAllocMapped = 2,
 };
-enum { cudaHostAllocPortable = 1, cudaHostAllocMapped = 2 };
+
+namespace kanga {
+struct Launch;
+}
 
 struct CUstream_st : emulator::Stream {};
 using cudaStream_t = CUstream_st *;
-using cudaGraph_t = std::vector<emulator::Work> *;
+using cudaGraph_t = emulator::Graph *;
 using cudaGraphExec_t = cudaGraph_t;
 struct cudaFuncAttributes {};
 struct cudaIpcMemHandle_t {
     const char *start;
+    char unused[56];
 };
 
 namespace emulator {
@@ -55,8 +67,9 @@ template <class Body> cudaError_t call(Body body) {
 // ThreadSanitizer's sight.
 inline cudaError_t begin_blocking_call() {
     return call([] {
+        if (scheduler.current->is_capture_relaxed) return cudaSuccess;
         for (const Stream *stream : machine.streams) {
-            if (stream->process == current_process() && stream->captured) return cudaErrorStreamCaptureUnsupported;
+            if (stream->process == current_process() && stream->capture) return cudaErrorStreamCaptureUnsupported;
         }
         return cudaSuccess;
     });
@@ -114,6 +127,10 @@ inline const char *cudaGetErrorString(cudaError_t error) {
         case cudaErrorPeerAccessUnsupported: return "the devices have no peer access";
         case cudaErrorCooperativeLaunchTooLarge: return "the blocks cannot all be resident";
         case cudaErrorStreamCaptureUnsupported: return "not allowed while capturing";
+        case cudaErrorDeviceUninitialized: return "the thread has no current context";
+        case cudaErrorStreamCaptureUnjoined: return "a stream has not rejoined the capture";
+        case cudaErrorStreamCaptureIsolation: return "the event lies outside the capture";
+        case cudaErrorCapturedEvent: return "the event lies in a capture";
         case cudaErrorUnknown: return "a planted error";
         default: return "an invalid argument";
     }
@@ -134,6 +151,8 @@ inline cudaError_t cudaSetDevice(int device) {
     return emulator::call([&] {
         if (device < 0 || device >= emulator::machine.gpus) return cudaErrorInvalidDevice;
         emulator::scheduler.current->device = device;
+        emulator::scheduler.current->has_context = true;
+        emulator::machine.contexts.insert({emulator::current_process(), device});
         return cudaSuccess;
     });
 }
@@ -206,12 +225,6 @@ inline cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
     });
 }
 
-inline cudaError_t cudaMemset(void *to, int byte, size_t bytes) {
-    if (const cudaError_t error = emulator::begin_blocking_call()) return error;
-    memset(to, byte, bytes);
-    return cudaSuccess;
-}
-
 inline cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind) {
     if (const cudaError_t error = emulator::begin_blocking_call()) return error;
     if (bytes > 0) memcpy(to, from, bytes);
@@ -279,68 +292,67 @@ inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     });
 }
 
-inline cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind, cudaStream_t stream) {
+inline cudaError_t cudaStreamQuery(cudaStream_t stream) {
+    return emulator::call([&] {
+        if (stream->capture) return cudaErrorStreamCaptureUnsupported;
+        if (!stream->is_idle()) return cudaErrorNotReady;
+        stream->synchronize();
+        return cudaSuccess;
+    });
+}
+
+inline cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) {
+    const auto fill = [=](emulator::Stream &) { memset(to, byte, bytes); };
+    return emulator::call([&] { stream->enqueue_call(fill); });
+}
+
+inline cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+    // The host's pageable memory is read before the call returns.
+    if (kind == cudaMemcpyHostToDevice) {
+        const emulator::IgnoreRaces guard;
+        const std::string staged(static_cast<const char *>(from), bytes);
+        const auto upload = [=](emulator::Stream &) {
+            const emulator::IgnoreRaces guard;
+            memcpy(to, staged.data(), bytes);
+        };
+        return emulator::call([&] { stream->enqueue_call(upload); });
+    }
     const auto copy = [=](emulator::Stream &) { memcpy(to, from, bytes); };
     return emulator::call([&] { stream->enqueue_call(copy); });
 }
 
-template <class Kernel> cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, Kernel) {
+inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, const void *) {
     return emulator::call([] {});
 }
 
-template <class Kernel> cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Kernel, int, size_t) {
-    return emulator::call([&] { *blocks = emulator::BLOCKS_PER_PROCESSOR; });
-}
-
-template <class Argument>
-cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, void **arguments, size_t,
+// Every kernel has one argument.
+template <class Argument = kanga::Launch>
+cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t,
                              cudaStream_t stream) {
     using namespace emulator;
     return call([&] {
-        if (grid.x * grid.y == 0) return cudaErrorInvalidValue;
+        if (!function || grid.x * grid.y == 0) return cudaErrorInvalidValue;
         if (!stream || stream->device != current_device() || stream->process != current_process()) {
             return cudaErrorInvalidResourceHandle;
         }
         // The argument is copied now, so a graph replays it as it was.
         const Argument argument = *static_cast<Argument *>(arguments[0]);
+        const auto kernel = reinterpret_cast<void (*)(Argument)>(const_cast<void *>(function));
         const std::function<void()> body = [kernel, argument] { kernel(argument); };
         machine.kernels_launched++;
-        stream->enqueue_call([=](Stream &runner) { runner.run_kernel(grid, block.x, body); });
+        stream->enqueue_call([=](Stream &runner) {
+            runner.run_kernel(grid, block.x, body);
+            const IgnoreRaces guard;
+            runner.microseconds += machine.kernel_microseconds(runner.device);
+            if (machine.running_groups[runner.device] > 0) machine.kernels_beside_the_network++;
+        });
         return cudaSuccess;
     });
 }
 
-template <class Kernel>
-cudaError_t cudaLaunchCooperativeKernel(Kernel kernel, dim3 grid, dim3 block, void **arguments, size_t,
+template <class Argument = kanga::Launch>
+cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t,
                                         cudaStream_t stream) {
-    if (grid.x * grid.y > emulator::PROCESSORS * emulator::BLOCKS_PER_PROCESSOR) {
-        return cudaErrorCooperativeLaunchTooLarge;
-    }
-    return cudaLaunchKernel(kernel, grid, block, arguments, 0, stream);
+    if (grid.x * grid.y > emulator::PROCESSORS) return cudaErrorCooperativeLaunchTooLarge;
+    return cudaLaunchKernel<Argument>(function, grid, block, arguments, 0, stream);
 }
-
-// ---- Graphs. A graph is the list of work that was captured on one stream. ----
-
-inline cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int) {
-    return emulator::call([&] { stream->captured = std::make_unique<std::vector<emulator::Work>>(); });
-}
-
-inline cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
-    return emulator::call([&] { *graph = stream->captured.release(); });
-}
-
-inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *executable, cudaGraph_t graph, unsigned long long) {
-    return emulator::call([&] { *executable = new std::vector<emulator::Work>(*graph); });
-}
-
-inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
-    return emulator::call([&] {
-        for (const emulator::Work &work : *graph) stream->enqueue(work);
-    });
-}
-
-inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-    return emulator::call([&] { delete graph; });
-}
-
-inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return cudaGraphDestroy(graph); }

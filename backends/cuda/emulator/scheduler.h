@@ -26,6 +26,10 @@ struct Fiber {
 
     int process = 0;
     int device = 0;
+    // A thread has none until it chooses a device.
+    bool has_context = false;
+    // A thread in relaxed mode may make any call while a graph is being captured.
+    bool is_capture_relaxed = false;
     // These are set while the fiber runs a CUDA thread.
     ThreadBlock *block = nullptr;
     unsigned thread_index = 0;
@@ -37,6 +41,8 @@ class Scheduler {
     Fiber *current = new Fiber;
     // The clock moves only when every fiber waits, so a timeout always means a real deadlock.
     uint64_t nanoseconds = 1;
+    // If calls also come from real threads, this takes them in and keeps the clock. It is told whether to wait for one.
+    std::function<void(bool is_idle)> serve_threads;
 
     Scheduler() { IF_TSAN(current->sanitizer_state = __tsan_get_current_fiber()); }
 
@@ -57,7 +63,6 @@ class Scheduler {
         current->is_polling = is_polling;
         parked[key].push_back(current);
         switch_away();
-        current->is_polling = false;
     }
 
     template <class Done> void park_until(const void *key, Done is_done) {
@@ -68,12 +73,15 @@ class Scheduler {
         const IgnoreRaces guard;
         const auto sleepers = parked.find(key);
         if (sleepers == parked.end()) return;
+        for (Fiber *fiber : sleepers->second) fiber->is_polling = false;
         ready.insert(ready.end(), sleepers->second.begin(), sleepers->second.end());
         parked.erase(sleepers);
+        tick = SHORTEST_TICK;
     }
 
   private:
     static constexpr uint64_t SECOND = 1000000000;
+    static constexpr uint64_t SHORTEST_TICK = 1000;
     static constexpr uint64_t DEADLOCK_SECONDS = 3600;
     static constexpr unsigned SWITCHES_PER_SLOW_DEVICE = 512;
     static constexpr int TRIES_TO_AVOID_SLOW_DEVICE = 32;
@@ -83,11 +91,14 @@ class Scheduler {
     std::vector<Fiber *> ready;
     std::unordered_map<const void *, std::vector<Fiber *>> parked;
     Fiber *previous = nullptr;
+    // The clock speeds up while nothing happens, so that short waits stay short and long ones cost little.
+    uint64_t tick = SHORTEST_TICK;
     // Ranks that keep in step hide faults, so one device at a time is made to fall behind.
     int slow_device = -1;
 
     Fiber *take_next() {
-        if (ready.empty()) advance_clock();
+        if (serve_threads) serve_threads(false);
+        while (ready.empty()) advance_clock();
         if (random() % SWITCHES_PER_SLOW_DEVICE == 0) slow_device = ready[random() % ready.size()]->device;
         size_t choice = random() % ready.size();
         for (int tries = 0; tries < TRIES_TO_AVOID_SLOW_DEVICE && ready[choice]->device == slow_device; tries++) {
@@ -116,16 +127,21 @@ class Scheduler {
     }
 
     void advance_clock() {
-        nanoseconds += SECOND;
+        if (serve_threads) {
+            serve_threads(true);
+        } else {
+            nanoseconds += tick;
+            tick = std::min(4 * tick, SECOND);
+        }
         const auto is_polling = [](Fiber *fiber) { return fiber->is_polling; };
         for (auto &[key, fibers] : parked) {
             fibers.erase(std::remove_if(fibers.begin(), fibers.end(), is_polling), fibers.end());
         }
         // The order of `parked` depends on addresses, and that of `all` only on the seed.
         for (Fiber *fiber : all) {
-            if (fiber->is_polling) ready.push_back(fiber);
+            if (std::exchange(fiber->is_polling, false)) ready.push_back(fiber);
         }
-        if (ready.empty() || nanoseconds > DEADLOCK_SECONDS * SECOND) {
+        if (!serve_threads && (ready.empty() || nanoseconds > DEADLOCK_SECONDS * SECOND)) {
             crash("deadlock: every thread, stream and process waits");
         }
     }

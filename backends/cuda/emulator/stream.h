@@ -42,15 +42,24 @@ struct Team {
 };
 
 struct ThreadBlock : Team {
-    dim3 index;
+    dim3 index, grid;
     std::unique_ptr<char[]> shared_memory;
     // Only whole warps are listed.
     std::vector<Team> warps;
+    Team named_barriers[3];
 };
 
 struct Stream;
-// A graph can run the same work many times, so work is shared.
 using Work = std::shared_ptr<const std::function<void(Stream &)>>;
+
+// A graph is the list of the calls that were captured, each with its stream. Launching it makes them again.
+struct Graph {
+    unsigned long long id;
+    Stream *origin;
+    std::vector<std::pair<Stream *, std::function<void(Stream &)>>> calls;
+    // These streams have joined the capture, and have work that the origin does not yet wait for.
+    std::set<Stream *> unjoined;
+};
 
 // A stream runs its work in order, some time after the host has enqueued it.
 struct Stream {
@@ -58,24 +67,33 @@ struct Stream {
     int device = current_device();
     bool is_destroyed = false;
     // This is set while the stream is being captured.
-    std::unique_ptr<std::vector<Work>> captured;
+    Graph *capture = nullptr;
+    // Events read this clock, on which every kernel and collective takes the time that a test has set.
+    double microseconds = 0;
 
     Stream() {
         scheduler.spawn(HOST_STACK_BYTES, [this] { run_queue(); });
     }
 
-    void enqueue(Work work) {
+    // Makes `call` now, or whenever the graph that is being captured is launched.
+    void call_or_capture(std::function<void(Stream &)> call) {
         const IgnoreRaces guard;
-        if (captured) return captured->push_back(std::move(work));
-        release(&queue.emplace_back(std::move(work)));
-        scheduler.wake(&queue);
-        scheduler.yield(2);
+        if (!capture) return call(*this);
+        capture->calls.emplace_back(this, std::move(call));
+        if (this != capture->origin) capture->unjoined.insert(this);
     }
 
     template <class Function> void enqueue_call(Function function) {
         const IgnoreRaces guard;
-        enqueue(std::make_shared<const std::function<void(Stream &)>>(std::move(function)));
+        const Work work = std::make_shared<const std::function<void(Stream &)>>(std::move(function));
+        call_or_capture([work](Stream &stream) {
+            release(&stream.queue.emplace_back(work));
+            scheduler.wake(&stream.queue);
+            scheduler.yield(2);
+        });
     }
+
+    bool is_idle() const { return queue.empty(); }
 
     void synchronize() {
         scheduler.park_until(this, [&] { return queue.empty(); });
@@ -95,6 +113,7 @@ struct Stream {
         for (unsigned number = 0; number < blocks.size(); number++) {
             ThreadBlock &block = blocks[number];
             block.index = {number % grid.x, number / grid.x};
+            block.grid = grid;
             block.threads = threads_per_block;
             block.warps.resize(threads_per_block / KANGA_EMULATOR_WARP_THREADS);
             for (Team &warp : block.warps) warp.threads = KANGA_EMULATOR_WARP_THREADS;

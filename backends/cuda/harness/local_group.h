@@ -1,7 +1,8 @@
-// ---- Runs all positions of a group in one process, through the API. ----
+// ---- Runs the positions of a group that belong to this process, through the API. ----
 
 #include <chrono>
 #include <deque>
+#include <map>
 
 namespace kanga {
 
@@ -26,39 +27,62 @@ inline int count_gpus() {
     return gpus;
 }
 
-// Each position gets a GPU of its own if there are enough. Otherwise all share the first.
+// This says which positions a process runs, and how it meets those of other processes.
+struct Membership {
+    int position = KANGA_ALL;
+    kanga_exchange exchange = nullptr;
+    void *context = nullptr;
+};
+
+// If the process has all positions, each gets a GPU of its own if there are enough, and otherwise all share the first.
+// A single position takes the GPUs of its host in turn with the others.
 class LocalGroup {
   public:
     const Collective &collective;
     const Group &group;
+    const Membership membership;
     const int size;
     const size_t element_bytes;
     const int gpus;
+    // The process runs these.
+    std::vector<int> positions;
+    // These two have an entry for every position of the group.
     std::vector<int> devices;
     std::vector<cudaStream_t> streams;
     kanga_cuda_comm *comm = nullptr;
 
-    LocalGroup(const Collective &collective, int group_index)
+    LocalGroup(const Collective &collective, int group_index, Membership membership = {})
         : collective(collective),
           group(*collective.groups.at(group_index)),
+          membership(membership),
           size(group.size),
           element_bytes(collective.kernels.element_bytes),
-          gpus(count_gpus() < size ? 1 : size) {
+          gpus(count_gpus() < size || !has_all_positions() ? 1 : size) {
         constexpr double TIMEOUT_SECONDS = 60;
-        on_each_gpu([&](int gpu) {
-            devices.push_back(gpu);
-            KANGA_CALL(cudaStreamCreateWithFlags, &streams.emplace_back(), cudaStreamNonBlocking);
-        });
-        devices.resize(size, 0);
+        for (int position = 0; position < size; position++) {
+            if (has_all_positions() || position == membership.position) positions.push_back(position);
+            devices.push_back(has_all_positions() ? position % gpus : membership.position % count_gpus());
+        }
+        on_each_gpu(
+            [&](int) { KANGA_CALL(cudaStreamCreateWithFlags, &streams.emplace_back(), cudaStreamNonBlocking); });
         streams.resize(size, cudaStream_t(streams[0]));
-        expect_success(kanga_create(&comm, collective.name, group_index, KANGA_ALL, devices.data(), TIMEOUT_SECONDS));
-        expect_success(kanga_connect(comm, nullptr, nullptr));
+        expect_success(
+            kanga_create(&comm, collective.name, group_index, membership.position, devices.data(), TIMEOUT_SECONDS));
+        expect_success(kanga_connect(comm, membership.exchange, membership.context));
     }
     LocalGroup(const LocalGroup &) = delete;
 
+    bool has_all_positions() const { return membership.position == KANGA_ALL; }
+
+    // Returns what each process has passed.
+    std::vector<uint64_t> pool(uint64_t mine) const {
+        if (has_all_positions()) return {mine};
+        return Bootstrap{membership.exchange, membership.context, size}.all_gather(mine);
+    }
+
     // This is not a destructor, because it can fail. After an error the program ends anyway.
     void close() {
-        expect_success(kanga_destroy(comm, nullptr, nullptr));
+        expect_success(kanga_destroy(comm, membership.exchange, membership.context));
         for (int gpu = 0; gpu < gpus; gpu++) KANGA_CALL(cudaStreamDestroy, streams[gpu]);
     }
 
@@ -99,14 +123,14 @@ class LocalGroup {
   private:
     template <class Work> void on_each_gpu(Work work) const {
         for (int gpu = 0; gpu < gpus; gpu++) {
-            KANGA_CALL(cudaSetDevice, gpu);
+            KANGA_CALL(cudaSetDevice, devices[gpu]);
             work(gpu);
         }
     }
 };
 
-// These are the buffers of one call, for every position. Those of odd positions have a margin of `misalignment`
-// elements at each end.
+// These are the buffers of one call, for the process's positions. Those of odd positions have a margin of
+// `misalignment` elements at each end.
 class Buffers {
   public:
     const size_t count;
@@ -114,28 +138,29 @@ class Buffers {
     std::vector<void *> out;
 
     Buffers(const LocalGroup &ranks, size_t count, bool in_place, size_t misalignment) : count(count), ranks(ranks) {
-        for (int position = 0; position < ranks.size; position++) {
+        for (const int position : ranks.positions) {
             const size_t margin = position % 2 * misalignment * ranks.element_bytes;
             Allocation allocation = lay_out(ranks.group.ranks[position], in_place, margin);
             KANGA_CALL(cudaSetDevice, ranks.devices[position]);
             KANGA_CALL(cudaMalloc, &allocation.memory, std::max<size_t>(allocation.bytes, 1));
             in.push_back(static_cast<char *>(allocation.memory) + allocation.input_start);
             out.push_back(static_cast<char *>(allocation.memory) + allocation.output_start);
-            allocations.push_back(allocation);
+            allocations[position] = allocation;
         }
     }
     Buffers(const Buffers &) = delete;
 
     ~Buffers() {
-        for (const Allocation &allocation : allocations) cudaFree(allocation.memory);
+        for (const auto &[position, allocation] : allocations) cudaFree(allocation.memory);
     }
 
-    size_t input_bytes(int position) const { return allocations[position].input_bytes; }
+    size_t input_bytes(int position) const { return allocations.at(position).input_bytes; }
 
     void fill(int position, const Bytes &input) const {
         const Bytes contents = contents_before_call(position, input);
         KANGA_CALL(cudaSetDevice, ranks.devices[position]);
-        KANGA_CALL(cudaMemcpy, allocations[position].memory, contents.data(), contents.size(), cudaMemcpyHostToDevice);
+        KANGA_CALL(cudaMemcpy, allocations.at(position).memory, contents.data(), contents.size(),
+                   cudaMemcpyHostToDevice);
         synchronize_device();
     }
 
@@ -145,7 +170,7 @@ class Buffers {
 
     // This also checks that nothing but the output has changed since the buffers were filled with `input`.
     Bytes output(int position, const Bytes &input) const {
-        const Allocation &allocation = allocations[position];
+        const Allocation &allocation = allocations.at(position);
         Bytes found(allocation.bytes);
         KANGA_CALL(cudaMemcpy, found.data(), allocation.memory, allocation.bytes, cudaMemcpyDeviceToHost);
         const auto start = found.begin() + allocation.output_start;
@@ -165,7 +190,7 @@ class Buffers {
         size_t output_start, output_bytes;
     };
     const LocalGroup &ranks;
-    std::vector<Allocation> allocations;
+    std::map<int, Allocation> allocations;
 
     Allocation lay_out(const GroupRank &rank, bool in_place, size_t margin) const {
         const size_t block_bytes = count * ranks.element_bytes;
@@ -187,8 +212,8 @@ class Buffers {
 
     Bytes contents_before_call(int position, const Bytes &input) const {
         constexpr char FILLER = 0x5a;
-        Bytes contents(allocations[position].bytes, FILLER);
-        std::copy(input.begin(), input.end(), contents.begin() + allocations[position].input_start);
+        Bytes contents(allocations.at(position).bytes, FILLER);
+        std::copy(input.begin(), input.end(), contents.begin() + allocations.at(position).input_start);
         return contents;
     }
 };

@@ -14,12 +14,12 @@ struct CheckedCall {
     }
 
     void fill(const Definition &inputs) const {
-        for (int position = 0; position < ranks.size; position++) buffers.fill(position, inputs.input(position));
+        for (const int position : ranks.positions) buffers.fill(position, inputs.input(position));
     }
 
     uint64_t wrong_elements() const {
         uint64_t wrong = 0;
-        for (int position = 0; position < ranks.size; position++) {
+        for (const int position : ranks.positions) {
             const Bytes found = buffers.output(position, definition.input(position));
             const Bytes right = definition.output(position);
             if (found == right) continue;
@@ -52,7 +52,7 @@ inline uint64_t check_awkward_calls(const LocalGroup &ranks, uint64_t largest_si
     for (const CheckedCall &call : calls) wrong += call.wrong_elements();
 
     // NCCL's graphs can deadlock when one thread launches them for several GPUs.
-    const bool tries_graph = !needs_nccl(*ranks.comm);
+    const bool tries_graph = !ranks.comm->needs_nccl() || !ranks.has_all_positions();
     if (tries_graph) {
         const uint64_t unused_seed = calls.size();
         ranks.run_as_graph(launch_all, [&](bool is_last) {
@@ -106,7 +106,8 @@ inline uint64_t print_row(const LocalGroup &ranks, const Baseline &baseline, con
 }
 
 inline uint64_t sweep(const LocalGroup &ranks, const Options &options, uint64_t largest_size) {
-    const Baseline baseline = ranks.gpus < ranks.size ? copy_baseline(ranks) : nccl_baseline(ranks);
+    Baseline baseline;
+    if (ranks.has_all_positions()) baseline = ranks.gpus < ranks.size ? copy_baseline(ranks) : nccl_baseline(ranks);
     print_header(baseline);
     uint64_t wrong = 0;
     uint64_t previous_count = 0;
@@ -126,27 +127,37 @@ inline uint64_t largest_size_that_fits(const LocalGroup &ranks) {
     size_t free_bytes = 0;
     size_t total_bytes = 0;
     KANGA_CALL(cudaMemGetInfo, &free_bytes, &total_bytes);
-    return free_bytes / 3 / (ranks.size / ranks.gpus);
+    const std::vector<uint64_t> sizes = ranks.pool(free_bytes / 3 / (ranks.positions.size() / ranks.gpus));
+    return *std::min_element(sizes.begin(), sizes.end());
 }
 
-// Groups with the same programs are checked only once, and only the first group is timed.
-inline uint64_t check_collective(const Collective &collective, const Options &options) {
-    uint64_t wrong = 0;
+// Groups with the same programs are checked only once, and only the first group is timed. Several processes check only
+// the first, and each counts the wrong elements of all.
+inline uint64_t check_collective(const Collective &collective, const Options &options, Rendezvous &rendezvous) {
+    Membership membership;
+    int group_count = int(collective.groups.size());
+    if (rendezvous.position != KANGA_ALL) {
+        membership = {rendezvous.position, Rendezvous::exchange, &rendezvous};
+        rendezvous.size = collective.groups[0]->size;
+        group_count = 1;
+    }
+    uint64_t wrong_anywhere = 0;
     std::set<const Group *> checked;
-    for (int index = 0; index < int(collective.groups.size()); index++) {
+    for (int index = 0; index < group_count; index++) {
         if (!checked.insert(collective.groups[index]).second) continue;
-        LocalGroup ranks(collective, index);
+        LocalGroup ranks(collective, index, membership);
         printf("#\n# %s: %s\n", collective.printable_name, collective.headline);
         printf("# Group %d on %d GPU%s. Bandwidths are in GB/s.\n", index, ranks.gpus, ranks.gpus == 1 ? "" : "s");
         const uint64_t largest_size = std::min(options.last_size, largest_size_that_fits(ranks));
         if (largest_size < options.last_size) {
             printf("# Memory ends the sweep at %llu bytes.\n", (unsigned long long)largest_size);
         }
-        wrong += check_awkward_calls(ranks, largest_size);
+        uint64_t wrong = check_awkward_calls(ranks, largest_size);
         if (index == 0) wrong += sweep(ranks, options, largest_size);
+        for (const uint64_t of_process : ranks.pool(wrong)) wrong_anywhere += of_process;
         ranks.close();
     }
-    return wrong;
+    return wrong_anywhere;
 }
 
 }  // namespace kanga
@@ -162,9 +173,11 @@ int main(int argc, char **argv) {
         return 2;
     }
     const std::string error = kanga::error_of([&] {
+        kanga::Rendezvous rendezvous{options.folder, options.position};
         uint64_t wrong = 0;
         for (const kanga::Collective &collective : kanga::collectives()) {
-            if (!options.only || options.only == &collective) wrong += kanga::check_collective(collective, options);
+            if (!options.only || options.only == &collective)
+                wrong += kanga::check_collective(collective, options, rendezvous);
         }
         if (wrong > 0) kanga::throw_error(wrong, " elements were wrong");
     });

@@ -25,7 +25,7 @@ enum { KANGA_ALL = -1 };
 typedef int (*kanga_exchange)(void *context, const void *mine, void *all, size_t bytes);
 
 // Runs `position` on devices[0], or with KANGA_ALL each position i on devices[i]. Those devices must be all different
-// or all the same. A kernel gives up on a peer after `timeout_seconds`, or never if that is 0.
+// or all the same. Every wait for a peer or for the network ends after `timeout_seconds`, or never if that is 0.
 int kanga_create(kanga_cuda_comm **comm, const char *collective, int group, int position, const int *devices,
                  double timeout_seconds);
 
@@ -41,7 +41,7 @@ int kanga_launch(kanga_cuda_comm *comm, const void *const *in, void *const *out,
 // the output.
 int kanga_status(kanga_cuda_comm *comm);
 
-// Makes running calls give up and later ones fail. Another thread may call it.
+// Makes running calls give up and later ones fail. It does not wait, and any thread may call it at any time.
 int kanga_abort(kanga_cuda_comm *comm);
 
 // Waits for the device, then frees `comm`. Peers write to its memory until they finish too, so all positions meet in

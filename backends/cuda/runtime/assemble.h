@@ -7,6 +7,8 @@ struct LoadedStage {
     size_t first_word, word_count;
     std::vector<Send> sends;
     std::vector<Receive> receives;
+    // These are the ranks at the other ends of those messages.
+    std::set<uint32_t> receivers, senders;
 };
 
 struct LoadedProgram {
@@ -19,7 +21,8 @@ struct LoadedProgram {
 // This gathers all programs of one rank in one array of words.
 struct Assembler {
     Layout layout;
-    uint32_t lanes, position;
+    uint64_t staging_start;
+    uint32_t position;
     const std::set<uint32_t> &peers;
     // The arenas of the rank and of its peers are listed by position, as the rank's device sees them.
     const std::vector<char *> &arenas;
@@ -39,7 +42,10 @@ struct Assembler {
         const size_t first_word = words.size();
         for (const uint32_t peer : peers) words.emplace_back().peer = {arenas[peer], peer};
         for (const Fold &fold : stage.folds) add_fold(fold, band, uses_cells);
-        return {first_word, words.size() - first_word, stage.sends, stage.receives};
+        LoadedStage loaded = {first_word, words.size() - first_word, stage.sends, stage.receives, {}, {}};
+        for (const Send &send : stage.sends) loaded.receivers.insert(send.receiver);
+        for (const Receive &receive : stage.receives) loaded.senders.insert(receive.sender);
+        return loaded;
     }
 
     void add_fold(const Fold &fold, const Band &band, bool uses_cells) {
@@ -52,11 +58,14 @@ struct Assembler {
         for (const Wait &wait : fold.waits) {
             words.emplace_back().counter = {arenas[position] + layout.counter(wait.peer), wait.step, wait.peer};
         }
+        const size_t first_operand = words.size();
         for (const Location &operand : fold.operands) {
             words.emplace_back().access = access(operand, Memory::input, position, band, uses_cells);
         }
+        for (const uint32_t index : fold.partial_operands) words[first_operand + index].access.is_partial_sum = true;
         for (const Location &target : fold.targets) {
             words.emplace_back().access = access(target, Memory::output, target.peer, band, uses_cells);
+            words.back().access.is_partial_sum = fold.is_partial_sum;
         }
         for (const uint32_t peer : fold.signals) {
             words.emplace_back().counter = {arenas[peer] + layout.counter(position), fold.step, peer};
@@ -67,20 +76,21 @@ struct Assembler {
     Word::Access access(const Location &location, Memory callers_buffer, uint32_t reader, const Band &band,
                         bool uses_cells) const {
         switch (location.kind) {
-            case Location::callers_buffer: return {location.index, callers_buffer, 0};
+            case Location::callers_buffer: return {location.index, callers_buffer, false, 0};
             case Location::local_slot: return slot(position, location.index, band);
             case Location::staging_buffer:
-                return {arena(position) + staging_offset(layout, lanes, band, location.index), Memory::staging, 0};
+                return {arena(position) + staging_start + location.index * staging_capacity(band), Memory::staging,
+                        false, 0};
             case Location::peer_slot: break;
         }
         if (!uses_cells) return slot(reader, location.index, band);
         const Cells cells = cells_of(band);
         const uint64_t offset = layout.cells(cells.protocol) + location.cell * cells.stride;
-        return {arena(reader) + offset, Memory::cell, location.peer};
+        return {arena(reader) + offset, Memory::cell, false, location.peer};
     }
 
     Word::Access slot(uint32_t owner, uint32_t index, const Band &band) const {
-        return {arena(owner) + layout.slots() + index * slot_capacity(band), Memory::slot, 0};
+        return {arena(owner) + layout.slots() + index * slot_capacity(band), Memory::slot, false, 0};
     }
 
     uint64_t arena(uint32_t owner) const { return uintptr_t(arenas[owner]); }

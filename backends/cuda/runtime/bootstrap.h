@@ -30,11 +30,17 @@ inline int device_of(const Gpu &gpu) {
     return HIDDEN_DEVICE;
 }
 
+struct Host {
+    char name[64];
+    char boot_id[40];
+};
+
 // Each position tells the others this about itself.
 struct PeerInfo {
     // This comes first, so that it can be compared even with a release that lays the rest out differently.
     uint64_t fingerprint;
     uint64_t process;
+    Host host;
     char *arena;
     int group, position, device;
     uint32_t lanes;
@@ -46,7 +52,7 @@ struct PeerInfo {
 
 // This wraps the caller's all-gather. The function is null if one communicator has all the ranks.
 struct Bootstrap {
-    kanga_exchange exchange;
+    int (*exchange)(void *context, const void *mine, void *all, size_t bytes);
     void *context;
     int size;
 

@@ -2,21 +2,13 @@
 
 namespace kanga {
 
-// Between ranks that share a GPU, a message is a plain copy.
-inline bool needs_nccl(const kanga_cuda_comm &comm) {
-    if (comm.ranks_share_gpu) return false;
-    for (const Band &band : comm.group->bands) {
-        if (band.staging_buffers > 0) return true;
-    }
-    return false;
-}
-
-// The settings decide where things lie in an arena, so ranks must agree on them as they do on the schedule.
-inline uint64_t build_fingerprint(const Group &group) {
+// The settings decide where things lie in an arena, so ranks must agree on them as they do on the schedules.
+inline uint64_t build_fingerprint(const kanga_cuda_comm &comm) {
     constexpr uint64_t ODD_MULTIPLIER = 0x9e3779b97f4a7c15;
-    uint64_t fingerprint = group.fingerprint;
-    for (const uint64_t setting :
-         {KANGA_THREADS, KANGA_SLOT_BYTES, KANGA_CELL_BYTES, KANGA_LL128_CELL_BYTES, KANGA_TILE_UNIT}) {
+    uint64_t fingerprint = 0;
+    for (const Group *schedule : comm.schedules) fingerprint = fingerprint * ODD_MULTIPLIER + schedule->fingerprint;
+    for (const uint64_t setting : {KANGA_THREADS, KANGA_SLOT_BYTES, KANGA_CELL_BYTES, KANGA_LL128_CELL_BYTES,
+                                   KANGA_TILE_UNIT, KANGA_MOST_ROUND_BYTES, KANGA_LEAST_ROUND_BYTES, KANGA_LAUNCHES}) {
         fingerprint = fingerprint * ODD_MULTIPLIER + setting;
     }
     return fingerprint;
@@ -24,8 +16,9 @@ inline uint64_t build_fingerprint(const Group &group) {
 
 inline PeerInfo describe(const kanga_cuda_comm &comm, const LocalRank &rank) {
     PeerInfo info = {};
-    info.fingerprint = build_fingerprint(*comm.group);
+    info.fingerprint = build_fingerprint(comm);
     info.process = process_identity();
+    describe_host(info.host.name, info.host.boot_id);
     info.arena = rank.arena;
     info.group = comm.group_index;
     info.position = rank.position;
@@ -34,11 +27,11 @@ inline PeerInfo describe(const kanga_cuda_comm &comm, const LocalRank &rank) {
     KANGA_CALL(cudaSetDevice, rank.device);
     info.gpu = describe_gpu(rank.device);
     if (!comm.has_all_ranks() && !rank.peers.empty()) KANGA_CALL(cudaIpcGetMemHandle, &info.arena_handle, rank.arena);
-    if (needs_nccl(comm) && rank.position == 0) {
+    if (comm.needs_nccl() && rank.position == 0) {
 #if KANGA_NCCL
         ncclUniqueId id = {};
         static_assert(sizeof id == sizeof info.nccl_id);
-        if (!comm.has_all_ranks()) KANGA_CALL(ncclGetUniqueId, &id);
+        KANGA_CALL(ncclGetUniqueId, &id);
         memcpy(info.nccl_id, &id, sizeof id);
 #else
         throw_error("this schedule crosses a network, and was built without NCCL");
@@ -85,7 +78,11 @@ inline char *map_arena_of_this_process(const LocalRank &rank, const PeerInfo &pe
     return peer.arena;
 }
 
-inline char *map_arena_of_other_process(LocalRank &rank, const PeerInfo &peer) {
+inline char *map_arena_of_other_process(LocalRank &rank, const Host &host, const PeerInfo &peer) {
+    if (strcmp(host.boot_id, peer.host.boot_id) != 0) {
+        throw_error("the schedule has them in one node, but they run on the hosts ", host.name, " and ",
+                    peer.host.name);
+    }
     // A device that this process cannot see may still be in reach. Opening the handle will tell.
     const int peers_device = device_of(peer.gpu);
     if (peers_device != HIDDEN_DEVICE && peers_device != rank.device) check_peer_access(rank.device, peers_device);
@@ -107,7 +104,7 @@ inline std::vector<char *> map_arenas(const kanga_cuda_comm &comm, LocalRank &ra
             } else if (infos[peer].process == process_identity()) {
                 arenas[peer] = map_arena_of_this_process(rank, infos[peer]);
             } else {
-                arenas[peer] = map_arena_of_other_process(rank, infos[peer]);
+                arenas[peer] = map_arena_of_other_process(rank, infos[rank.position].host, infos[peer]);
             }
         });
         if (!error.empty()) throw_error("position ", rank.position, " cannot reach position ", peer, ": ", error);
@@ -117,44 +114,32 @@ inline std::vector<char *> map_arenas(const kanga_cuda_comm &comm, LocalRank &ra
 
 inline void load_programs(const kanga_cuda_comm &comm, LocalRank &rank, const std::vector<PeerInfo> &infos) {
     KANGA_CALL(cudaSetDevice, rank.device);
-    const std::vector<char *> arenas = map_arenas(comm, rank, infos);
-    Assembler assembler{comm.layout, comm.lanes, uint32_t(rank.position), rank.peers, arenas, {}};
-    for (const Band &band : comm.group->bands) {
-        const EmbeddedPrograms &programs = band.programs[rank.position];
-        LoadedBand &loaded = rank.bands.emplace_back();
-        loaded.apart = assembler.add(decode_embedded(programs.apart), band);
-        loaded.in_place = programs.in_place ? assembler.add(decode_embedded(programs.in_place), band) : loaded.apart;
+    // Only now is the number of lanes settled. No peer writes here before all ranks have finished loading.
+    clear_arena(comm, rank.arena);
+    rank.arenas = map_arenas(comm, rank, infos);
+    Assembler assembler{comm.layout, comm.staging_start(), uint32_t(rank.position), rank.peers, rank.arenas, {}};
+    for (const Group *schedule : comm.schedules) {
+        std::vector<LoadedBand> &bands = rank.bands.emplace_back();
+        for (const Band &band : schedule->bands) {
+            const auto [apart, in_place] = band.programs[rank.position];
+            LoadedBand &loaded = bands.emplace_back();
+            loaded.apart = assembler.add(decode_embedded(apart), band);
+            loaded.in_place = in_place ? assembler.add(decode_embedded(in_place), band) : loaded.apart;
+        }
     }
     const size_t bytes = assembler.words.size() * sizeof(Word);
     if (bytes == 0) return;
     void *words = nullptr;
     KANGA_CALL(cudaMalloc, &words, bytes);
     rank.words = static_cast<Word *>(words);
-    KANGA_CALL(cudaMemcpy, words, assembler.words.data(), bytes, cudaMemcpyHostToDevice);
-    // The copy may still be on its way, and the caller's streams would not wait for it.
-    synchronize_device();
+    with_own_stream([&](cudaStream_t stream) {
+        KANGA_CALL(cudaMemcpyAsync, words, assembler.words.data(), bytes, cudaMemcpyHostToDevice, stream);
+    });
 }
 
-#if KANGA_NCCL
-inline void join_network(kanga_cuda_comm &comm, const PeerInfo &first) {
-    std::vector<ncclComm_t> joined(comm.local_ranks.size());
-    if (comm.has_all_ranks()) {
-        std::vector<int> devices;
-        for (const LocalRank &rank : comm.local_ranks) devices.push_back(rank.device);
-        KANGA_CALL(ncclCommInitAll, joined.data(), comm.group->size, devices.data());
-    } else {
-        // Loading the programs has made the rank's device the current one.
-        ncclUniqueId id;
-        memcpy(&id, first.nccl_id, sizeof id);
-        KANGA_CALL(ncclCommInitRank, joined.data(), comm.group->size, id, comm.local_ranks[0].position);
-    }
-    for (size_t i = 0; i < joined.size(); i++) comm.local_ranks[i].nccl = joined[i];
-}
-#endif
-
-inline void connect(kanga_cuda_comm &comm, kanga_exchange exchange, void *context) {
+inline void connect(kanga_cuda_comm &comm, decltype(Bootstrap::exchange) exchange, void *context) {
     if (!comm.has_all_ranks() && !exchange) throw_error("a single position needs an exchange to connect");
-    const Bootstrap bootstrap{comm.has_all_ranks() ? nullptr : exchange, context, comm.group->size};
+    const Bootstrap bootstrap{comm.has_all_ranks() ? nullptr : exchange, context, comm.size()};
     std::vector<PeerInfo> infos;
     bootstrap.do_together([&] {
         for (const LocalRank &rank : comm.local_ranks) infos.push_back(describe(comm, rank));
@@ -167,12 +152,19 @@ inline void connect(kanga_cuda_comm &comm, kanga_exchange exchange, void *contex
     for (const PeerInfo &info : infos) comm.lanes = std::min(comm.lanes, info.lanes);
     bootstrap.do_together([&] {
         for (LocalRank &rank : comm.local_ranks) load_programs(comm, rank, infos);
+#if KANGA_NCCL
+        if (comm.needs_nccl()) create_network_streams(comm);
+#endif
     });
 #ifdef KANGA_HAS_LL128
     decide_on_ll128(comm, bootstrap, infos);
 #endif
 #if KANGA_NCCL
-    if (needs_nccl(comm)) join_network(comm, infos[0]);
+    if (comm.needs_nccl()) {
+        ncclUniqueId id;
+        memcpy(&id, infos[0].nccl_id, sizeof id);
+        bootstrap.do_together([&] { join_network(comm, id); });
+    }
 #endif
     comm.is_connected = true;
 }

@@ -2,32 +2,8 @@
 
 namespace kanga {
 
-inline std::string &last_error() {
-    static thread_local std::string error;
-    return error;
-}
-
-// Turns an exception into the status and the message of the API function called `function`.
-template <class Work> int status_of(const char *function, Work work) {
-    const std::string error = error_of(work);
-    if (error.empty()) return 0;
-    last_error() = function + (": " + error);
-    return 1;
-}
-
 template <class... Pointers> void check_not_null(Pointers... pointers) {
     if ((!pointers || ...)) throw_error("an argument is null");
-}
-
-// Work that is only done in part leaves the ranks out of step, so an error in it ends the communicator.
-template <class Work> void finish_or_abort(kanga_cuda_comm &comm, Work work) {
-    const DeviceGuard guard;
-    try {
-        work();
-    } catch (...) {
-        stop_kernels(comm);
-        throw;
-    }
 }
 
 }  // namespace kanga
@@ -39,9 +15,15 @@ int kanga_create(kanga_cuda_comm **comm, const char *collective, int group, int 
         kanga::check_not_null(comm, collective, devices);
         auto created = std::make_unique<kanga_cuda_comm>();
         kanga::choose_group(*created, collective, group);
-        kanga::place_ranks(*created, position, devices);
+        const int size = created->size();
+        if (position < KANGA_ALL || position >= size) {
+            kanga::throw_error("there is no position ", position, ": they go from 0 to ", size - 1);
+        }
+        kanga::place_ranks(*created, std::max(position, 0), position == KANGA_ALL ? size : 1, devices);
         kanga::set_timeout(*created, timeout_seconds);
         const kanga::DeviceGuard guard;
+        kanga::lay_out(*created);
+        kanga::load_kernels(*created);
         try {
             kanga::allocate(*created);
         } catch (...) {
@@ -68,8 +50,9 @@ int kanga_launch(kanga_cuda_comm *comm, const void *const *in, void *const *out,
         kanga::check_not_null(comm, in, out, streams);
         if (!comm->is_connected) kanga::throw_error("the communicator is not connected: call kanga_connect first");
         kanga::check_health(*comm);
-        kanga::Call call(*comm, in, out, count, streams);
-        kanga::finish_or_abort(*comm, [&] { call.enqueue(); });
+        kanga::check_streams(*comm, streams);
+        const kanga::Call call(*comm, {0, comm->kernels, 0, true}, in, out, count);
+        kanga::finish_or_abort(*comm, [&] { kanga::enqueue(call, streams); });
     });
 }
 
@@ -91,13 +74,17 @@ int kanga_destroy(kanga_cuda_comm *comm, kanga_exchange exchange, void *context)
     if (!comm) return 0;
     return kanga::status_of(__func__, [&] {
         const std::unique_ptr<kanga_cuda_comm> owned(comm);
-        const kanga::DeviceGuard guard;
+        // The watchdog must not outlive the communicator, whatever fails.
+        std::unique_ptr<kanga::DeviceGuard> guard;
+        kanga::FirstError errors;
+        errors.attempt([&] { guard = std::make_unique<kanga::DeviceGuard>(); });
         kanga::release(*comm, [&] {
             if (!exchange) return false;
             // An all-gather of one byte serves as a barrier.
-            kanga::Bootstrap{exchange, context, comm->group->size}.all_gather(char(0));
+            kanga::Bootstrap{exchange, context, comm->size()}.all_gather(char(0));
             return true;
         });
+        errors.report();
     });
 }
 

@@ -2,6 +2,15 @@
 
 namespace kanga {
 
+enum class Op { copy, sum, prod, min, max, avg };
+
+struct Average {
+    uint32_t ranks;
+    // If q is the least power of two that is at least `ranks`, these are 1 / q and ranks / q.
+    float scale;
+    float divisor;
+};
+
 // A protocol is the way in which a reader learns that data has arrived. The first three are NCCL's, and each has a
 // kernel. A band whose schedule says nothing of protocols is `by_size`: ll if the call fits in one pass, or else
 // simple.
@@ -12,15 +21,25 @@ constexpr uint32_t LINE_BYTES = 128;
 constexpr uint32_t LINE_DATA_BYTES = 120;
 constexpr uint32_t LINE_THREADS = 8;
 
+#ifndef KANGA_EMULATED
+constexpr uint32_t WARP_THREADS = 32;
+// Under the simple protocol, a block has this many more threads, which only signal.
+constexpr uint32_t SIGNAL_THREADS = WARP_THREADS;
+#endif
+
 // Lines are moved by whole warps.
 template <Protocol protocol>
-constexpr uint32_t BLOCK_THREADS =
+constexpr uint32_t WORKERS =
     protocol == Protocol::ll128 ? (KANGA_THREADS + WARP_THREADS - 1) / WARP_THREADS * WARP_THREADS : KANGA_THREADS;
+
+template <Protocol protocol>
+constexpr uint32_t BLOCK_THREADS = WORKERS<protocol> + (protocol == Protocol::simple ? SIGNAL_THREADS : 0);
 
 // A thread block is a lane. It runs its rank's whole program in passes, each over one tile of every piece, and deals
 // only with the lane of the same number on other ranks. A rank writes to its peers' arenas and reads only its own.
 //
-//     arena   | failure | lane 0 | lane 1 | ... | staging buffers |
+//     arena   | header | lane 0 | lane 1 | ... | staging buffers of even rounds | and of odd rounds |
+//     header  | failure | agreement | a notice from each rank | a farewell from each rank |
 //     lane    | pass number | a counter and two counts for each rank | half 0 | half 1 |
 //     half    | cells of ll | cells of ll128 | slots |
 //
@@ -35,7 +54,12 @@ struct Layout {
 
     // These offsets count from the start of the arena.
     static constexpr uint64_t FAILURE = 0;
-    __host__ __device__ uint64_t lane(uint32_t index) const { return padded(8) + index * half(2); }
+    static constexpr uint64_t AGREEMENT = 16;
+    // A rank that sends messages sends its failure word with them, and that arrives here.
+    __host__ __device__ uint64_t notice(uint32_t sender) const { return 32 + 8 * sender; }
+    // A peer that will never write to this arena again may say so here.
+    __host__ __device__ uint64_t farewell(uint32_t peer) const { return notice(ranks) + 8 * peer; }
+    __host__ __device__ uint64_t lane(uint32_t index) const { return padded(farewell(ranks)) + index * half(2); }
 
     // These count from the start of a lane.
     static constexpr uint64_t PASS_NUMBER = 0;
@@ -73,7 +97,7 @@ struct Chunking {
     }
 };
 
-enum class Memory : uint32_t { input, output, slot, cell, staging };
+enum class Memory : uint16_t { input, output, slot, cell, staging };
 
 // A kernel's program is an array of words: first the rank's peers, and then its folds. A fold is a head, followed by
 // its waits, operands, targets and signals.
@@ -97,6 +121,7 @@ union alignas(16) Word {
         // This is a block of the caller's buffer, or else an address to which the lane's own offset is to be added.
         uint64_t where;
         Memory memory;
+        bool is_partial_sum;
         // A timeout names the peer that should have filled a cell.
         uint32_t peer;
     } access;
@@ -104,6 +129,7 @@ union alignas(16) Word {
 
 struct RankArguments {
     const Word *program;
+    // If `out` is null, the rank does not want its output.
     char *arena, *in, *out;
     uint32_t word_count;
     uint16_t position, peer_count;
@@ -118,19 +144,29 @@ struct Launch {
     Average average;
     // This is the distance between the blocks of the caller's buffers, or 0 if they have only one.
     uint64_t block_bytes;
+    // Ranks that make the same call have the same signature, which has 48 bits.
+    uint64_t signature;
     // The launch covers these bytes of each piece, and the lanes take turns at their tiles.
     uint64_t first_byte, end_byte;
     uint32_t tile_bytes, lanes;
-    // Both are true unless the network cuts a pass into several kernels.
-    bool begins_pass, ends_pass;
+    // Kernels that may run at the same time use different lanes. This is to be added to the offset of each.
+    uint64_t lanes_offset;
+    bool ends_call;
+    // These are the distances between the planes of a wide value.
+    uint32_t slot_plane_bytes, cell_plane_bytes;
+    uint64_t staging_plane_bytes;
+    // This leads from the staging buffers of even rounds to those of this round.
+    uint64_t staging_offset;
     uint64_t timeout_nanoseconds;
     // The first failure is kept in host memory, so that the host can read it without waiting.
     uint64_t *host_failure;
+    // This is null unless the call uses NCCL. The host sees here when a kernel last began a pass, or 0 between calls.
+    uint64_t *host_progress;
     RankArguments ranks[MAX_RANKS_PER_GPU];
 };
 static_assert(sizeof(Launch) <= 4096);
 
-enum class Cause : uint64_t { aborted = 1, timeout, counts_differ };
+enum class Cause : uint64_t { aborted = 1, timeout, counts_differ, network_timeout, network_error };
 
 // A failure is one word, so that it cannot be seen in part. The word is 0 while there is none.
 __host__ __device__ inline uint64_t failure_word(Cause cause, uint32_t finder, uint32_t peer) {

@@ -9,19 +9,22 @@ namespace kanga {
 template <class Format> struct LineShare {
     using PackType = Pack<Format, 8>;
     static constexpr int PACKS = 2;
+    static constexpr int OPERANDS_AT_ONCE = 1;
+    struct Request {};
     uint32_t line;
 
-    __device__ bool load(const Tile &tile, Word::Access from, PackType (&packs)[2]) const {
+    __device__ void request(const Tile &, Word::Access, int, Request &) const {}
+
+    __device__ bool take(const Tile &tile, Word::Access from, int plane, Request &, PackType (&packs)[2]) const {
         if (from.memory != Memory::cell) {
 #pragma unroll
             for (int i = 0; i < PACKS; i++) {
-                PackType loaded[1];
-                if (has_pack(tile, i)) Single<Format, 8>{offset_of(i)}.load(tile, from, loaded);
-                packs[i] = loaded[0];
+                packs[i] = PackType();
+                if (has_pack(tile, i)) Single<Format, 8>{offset_of(i)}.load_plain(tile, from, plane, packs[i]);
             }
             return true;
         }
-        const uint64_t *words = words_in(tile, from);
+        const uint64_t *words = words_in(tile, from, plane);
         bool has_flag = true;
         if (is_in(tile) && carries_flag()) {
             has_flag = tile.rank.await(words + 1, from.peer, [&] { return load_relaxed(words + 1) == tile.flag; });
@@ -36,14 +39,14 @@ template <class Format> struct LineShare {
         return true;
     }
 
-    __device__ void store(const Tile &tile, Word::Access to, const PackType (&packs)[2]) const {
+    __device__ void store(const Tile &tile, Word::Access to, int plane, const PackType (&packs)[2]) const {
         if (to.memory == Memory::cell) {
             const uint64_t second = carries_flag() ? tile.flag : same_bits<uint64_t>(packs[1]);
-            return store_as_warp(is_in(tile), words_in(tile, to), same_bits<uint64_t>(packs[0]), second);
+            return store_as_warp(is_in(tile), words_in(tile, to, plane), same_bits<uint64_t>(packs[0]), second);
         }
 #pragma unroll
         for (int i = 0; i < PACKS; i++) {
-            if (has_pack(tile, i)) Single<Format, 8>{offset_of(i)}.store(tile, to, {packs[i]});
+            if (has_pack(tile, i)) Single<Format, 8>{offset_of(i)}.store_plain(tile, to, plane, packs[i]);
         }
     }
 
@@ -60,8 +63,8 @@ template <class Format> struct LineShare {
         return offset_of(pack) < tile.bytes && (pack == 0 || !carries_flag());
     }
 
-    __device__ uint64_t *words_in(const Tile &tile, Word::Access cell) const {
-        return word_at(tile.address_of(cell), line * LINE_BYTES + place() * 16);
+    __device__ uint64_t *words_in(const Tile &tile, Word::Access cell, int plane) const {
+        return word_at(tile.address_of(cell, plane), line * LINE_BYTES + place() * 16);
     }
 };
 

@@ -30,9 +30,9 @@ inline const char *objection_to_ll128(int device, const Gpu &mine, const Gpu &pe
 // string.
 inline std::string first_objection_to_ll128(const kanga_cuda_comm &comm, const std::vector<PeerInfo> &infos) {
     for (const LocalRank &rank : comm.local_ranks) {
-        for (const Band &band : comm.group->bands) {
-            if (band.protocol != Protocol::ll128) continue;
-            for (const uint32_t peer : decode_embedded(band.programs[rank.position].apart).peers) {
+        for (const Band *band : comm.bands()) {
+            if (band->protocol != Protocol::ll128) continue;
+            for (const uint32_t peer : decode_embedded(band->programs[rank.position].apart).peers) {
                 const char *objection = objection_to_ll128(rank.device, infos[rank.position].gpu, infos[peer].gpu);
                 if (objection) return join("between positions ", rank.position, " and ", peer, ", ", objection);
             }
@@ -43,15 +43,16 @@ inline std::string first_objection_to_ll128(const kanga_cuda_comm &comm, const s
 
 // A writer and a reader must use the same protocol, so one objection anywhere counts for the whole group.
 inline void decide_on_ll128(kanga_cuda_comm &comm, const Bootstrap &bootstrap, const std::vector<PeerInfo> &infos) {
-    const auto asks_for_ll128 = [](const Band &band) { return band.protocol == Protocol::ll128; };
-    if (std::none_of(comm.group->bands.begin(), comm.group->bands.end(), asks_for_ll128)) return;
+    const std::vector<const Band *> bands = comm.bands();
+    const auto asks_for_ll128 = [](const Band *band) { return band->protocol == Protocol::ll128; };
+    if (std::none_of(bands.begin(), bands.end(), asks_for_ll128)) return;
     std::string objection;
     bootstrap.do_together([&] { objection = first_objection_to_ll128(comm, infos); });
     objection = bootstrap.first_message(objection);
     comm.is_ll128_safe = objection.empty();
     if (!comm.is_ll128_safe && comm.local_ranks[0].position == 0) {
         fprintf(stderr, "kanga: warning: group %d of %s uses the protocol simple in place of ll128: %s\n",
-                comm.group_index, comm.collective->printable_name, objection.c_str());
+                comm.group_index, comm.printable_name.c_str(), objection.c_str());
     }
 }
 

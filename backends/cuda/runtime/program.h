@@ -26,19 +26,24 @@ struct Fold {
     uint32_t step;
     Chunks chunks;
     std::vector<Wait> waits;
-    std::vector<Location> operands, targets;
+    std::vector<Location> operands;
+    std::vector<uint32_t> partial_operands;
+    bool is_partial_sum;
+    std::vector<Location> targets;
     std::vector<uint32_t> signals;
 };
 
 struct Send {
     uint32_t receiver, buffer;
     Chunks chunks;
+    bool is_partial_sum;
     uint32_t receivers_buffer;
 };
 
 struct Receive {
     uint32_t sender, buffer;
     Chunks chunks;
+    bool is_partial_sum;
 };
 
 struct Stage {
@@ -55,7 +60,7 @@ struct Program {
 // This checks the form of the bytes. It trusts the program that they hold, which lowering made from a proved schedule.
 class ProgramDecoder {
   public:
-    static constexpr uint8_t VERSION = 1;
+    static constexpr uint8_t VERSION = 2;
 
     static Program decode(std::string_view bytes) {
         ProgramDecoder decoder(bytes);
@@ -101,9 +106,13 @@ class ProgramDecoder {
 
     void read(Chunks &chunks) { read_all(chunks.first, chunks.end); }
     void read(Wait &wait) { read_all(wait.peer, wait.step); }
-    void read(Fold &fold) { read_all(fold.step, fold.chunks, fold.waits, fold.operands, fold.targets, fold.signals); }
-    void read(Send &send) { read_all(send.receiver, send.buffer, send.chunks, send.receivers_buffer); }
-    void read(Receive &receive) { read_all(receive.sender, receive.buffer, receive.chunks); }
+    void read(bool &flag) { flag = next_byte() != 0; }
+    void read(Fold &fold) {
+        read_all(fold.step, fold.chunks, fold.waits, fold.operands, fold.partial_operands, fold.is_partial_sum,
+                 fold.targets, fold.signals);
+    }
+    void read(Send &to) { read_all(to.receiver, to.buffer, to.chunks, to.is_partial_sum, to.receivers_buffer); }
+    void read(Receive &from) { read_all(from.sender, from.buffer, from.chunks, from.is_partial_sum); }
     void read(Stage &stage) { read_all(stage.folds, stage.sends, stage.receives); }
 
     void read(Location &location) {

@@ -1,10 +1,22 @@
 // ---- Everything that needs a real GPU. The emulator replaces this section with its own. ----
 
 #ifndef KANGA_EMULATED
+// NVRTC has no standard headers, so the kernels use nothing of them but these types.
+#ifdef __CUDACC_RTC__
+using int8_t = signed char;
+using uint8_t = unsigned char;
+using int16_t = short;
+using uint16_t = unsigned short;
+using int32_t = int;
+using uint32_t = unsigned;
+using int64_t = long long;
+using uint64_t = unsigned long long;
+using uintptr_t = unsigned long long;
+#else
 #include <cuda_runtime.h>
-#include <unistd.h>
-#if KANGA_NCCL
-#include <nccl.h>
+
+#include <cstdint>
+#include <cstring>
 #endif
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
 #error "these kernels need compute capability 8.0 or later: give nvcc -arch=sm_80, or your GPU's"
@@ -14,14 +26,6 @@ namespace kanga {
 
 // A waiting thread checks for a failure, and reads the clock, once in this many polls.
 constexpr uint32_t POLLS_PER_CHECK = 4096;
-
-constexpr uint32_t WARP_THREADS = 32;
-
-// A process id alone would not tell processes apart on different machines or in different containers.
-inline uint64_t process_identity() {
-    static const uint64_t random_bits = uint64_t(std::random_device()()) << 32 | std::random_device()();
-    return random_bits + uint64_t(getpid());
-}
 
 template <class T, int N> __device__ inline T *shared_array() {
     __shared__ T array[N];
@@ -59,6 +63,18 @@ __device__ inline void load_relaxed(const uint64_t *from, uint64_t &a, uint64_t 
 
 __device__ inline void store_relaxed(uint64_t *to, uint64_t a, uint64_t b) {
     asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::KANGA_GLOBAL(to), "l"(a), "l"(b) : "memory");
+}
+
+// This is barrier `number` for `threads` threads of the block, which may reach it at different places in the code. It
+// returns whether `predicate` was true for all of them. Number 0 belongs to __syncthreads.
+template <uint32_t number, uint32_t threads> __device__ inline bool named_barrier(bool predicate) {
+    static_assert(threads % 32 == 0, "KANGA_THREADS must be a multiple of 32");
+    uint32_t all;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.and.pred p, %2, %3, p; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(all)
+                 : "r"(uint32_t(predicate)), "n"(number), "n"(threads)
+                 : "memory");
+    return all;
 }
 
 // All threads of a warp must call this. It is a barrier for them, and returns whether `predicate` was true for all.

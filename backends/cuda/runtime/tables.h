@@ -1,4 +1,4 @@
-// ---- The types of the tables that end this file. ----
+// ---- The tables that describe a schedule. They end an emitted file, or are made when a schedule is loaded. ----
 
 namespace kanga {
 
@@ -16,6 +16,13 @@ struct Band {
     uint32_t chunks_per_block, chunks_in_widest_piece;
     // These are the most that any rank needs.
     uint32_t slots, cells, staging_buffers;
+    // The kernels between the messages need only this many slots.
+    uint32_t inner_slots;
+    // No call of this band cuts its partial sums into more planes.
+    uint32_t most_planes;
+    uint32_t stages;
+    // The rank that sends the most sends this many chunks over the network, of which so many are partial sums.
+    uint64_t sent_chunks, sent_partial_chunks;
     // There is one entry for each position.
     const EmbeddedPrograms *programs;
 };
@@ -50,46 +57,18 @@ struct Group {
     Bands bands;
 };
 
-enum class Kind { all_reduce, reduce_scatter, all_gather, all_to_all, broadcast, reduce, permute };
-
 struct Kernel {
-    void (*function)(Launch);
+    const void *function;
     uint32_t threads;
 };
 
+// These are the kernels for one type and operator.
 struct Kernels {
     // A protocol that no band can come to use has a null function, which saves compiling it.
     Kernel by_protocol[3];
     uint32_t element_bytes;
+    uint32_t planes;
 };
-
-template <class Format, Op op, Protocol... protocols> Kernels kernels() {
-    Kernels all = {{}, sizeof(typename Format::Bits)};
-    ((all.by_protocol[int(protocols)] = {kernel<Format, op, protocols>, BLOCK_THREADS<protocols>}), ...);
-    return all;
-}
-
-struct Collective {
-    const char *name, *printable_name, *headline, *dtype;
-    Kind kind;
-    Op op;
-    int root;
-    Kernels kernels;
-    // Groups that have the same programs share one table.
-    std::vector<const Group *> groups;
-};
-
-const std::vector<Collective> &collectives();
-
-inline const Collective &find_collective(const char *name) {
-    std::string known;
-    for (const Collective &collective : collectives()) {
-        if (strcmp(collective.name, name) == 0) return collective;
-        if (!known.empty()) known += ", ";
-        known += collective.printable_name;
-    }
-    throw_error("there is no collective ", name, ", only ", known);
-}
 
 inline size_t band_for(const Group &group, uint64_t size) {
     size_t band = 0;

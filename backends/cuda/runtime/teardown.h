@@ -1,103 +1,74 @@
-// ---- How a communicator ends: by a failure, by an abort, or by being destroyed. ----
+// ---- How a communicator is destroyed. ----
 
 namespace kanga {
 
-inline uint64_t first_failure(const kanga_cuda_comm &comm) {
-    return __atomic_load_n(comm.host_failure, __ATOMIC_RELAXED);
-}
-
-inline void check_network([[maybe_unused]] const kanga_cuda_comm &comm) {
-#if KANGA_NCCL
-    for (const LocalRank &rank : comm.local_ranks) {
-        ncclResult_t result = ncclSuccess;
-        if (rank.nccl) KANGA_CALL(ncclCommGetAsyncError, rank.nccl, &result);
-        check(result, "NCCL");
-    }
-#endif
-}
-
-inline void check_health(const kanga_cuda_comm &comm) {
-    const uint64_t failure = first_failure(comm);
-    const int finder = uint16_t(failure >> 16);
-    const int peer = uint16_t(failure);
-    switch (Cause(failure >> 32)) {
-        case Cause::aborted: throw_error("position ", finder, " was aborted");
-        case Cause::timeout: throw_error("position ", finder, " timed out waiting for position ", peer);
-        case Cause::counts_differ:
-            throw_error("positions ", finder, " and ", peer, " made one call with different counts");
-    }
-    check_network(comm);
-}
-
-// Waiting kernels poll the host's word. An earlier failure in it is kept.
-inline void stop_kernels(kanga_cuda_comm &comm) {
-    uint64_t no_failure = 0;
-    const uint64_t aborted = failure_word(Cause::aborted, comm.local_ranks[0].position, 0);
-    __atomic_compare_exchange_n(comm.host_failure, &no_failure, aborted, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-}
-
-// A teardown goes on after an error, so that as much as possible is undone, and reports the first error at the end.
-class FirstError {
-    std::string message;
-
-  public:
-    // Returns whether `work` succeeded.
-    template <class Work> bool attempt(Work work) {
-        const std::string error = error_of(work);
-        if (message.empty()) message = error;
-        return error.empty();
-    }
-
-    void report() const {
-        if (!message.empty()) throw_error(message);
-    }
-};
-
-inline void abort_calls(kanga_cuda_comm &comm) {
-    stop_kernels(comm);
-#if KANGA_NCCL
-    FirstError errors;
-    for (LocalRank &rank : comm.local_ranks) {
-        if (rank.nccl) errors.attempt([&] { KANGA_CALL(ncclCommAbort, std::exchange(rank.nccl, nullptr)); });
-    }
-    errors.report();
-#endif
-}
-
-inline void finish_kernels_and_close_peers(const kanga_cuda_comm &comm) {
+// The watchdog is still at work here, so that a call which is stuck ends with its timeout.
+inline void finish_kernels(const kanga_cuda_comm &comm) {
     for (const LocalRank &rank : comm.local_ranks) {
         if (!rank.arena) continue;
         KANGA_CALL(cudaSetDevice, rank.device);
         synchronize_device();
+    }
+}
+
+inline void stop_watchdog(kanga_cuda_comm &comm) {
+    comm.is_closing = true;
+    if (comm.watchdog) comm.watchdog->join();
+    comm.watchdog.reset();
+}
+
+inline void close_peers_arenas(const kanga_cuda_comm &comm) {
+    for (const LocalRank &rank : comm.local_ranks) {
         for (void *arena : rank.opened_arenas) KANGA_CALL(cudaIpcCloseMemHandle, arena);
     }
 }
 
+// Frees all but the arenas. NCCL's orderly end may wait for the peers, so it needs them to be there.
+inline void free_private_parts(kanga_cuda_comm &comm, [[maybe_unused]] bool are_peers_there, FirstError &errors) {
+#if KANGA_NCCL
+    errors.attempt([&] { close_nccl(comm, !are_peers_there || first_failure(comm) != 0); });
+#endif
+    for (const LocalRank &rank : comm.local_ranks) {
+#if KANGA_NCCL
+        if (rank.network_stream) errors.attempt([&] { KANGA_CALL(cudaStreamDestroy, rank.network_stream); });
+        for (const cudaEvent_t event : {rank.forked, rank.delivered[0], rank.delivered[1]}) {
+            if (event) errors.attempt([&] { KANGA_CALL(cudaEventDestroy, event); });
+        }
+#endif
+        if (rank.words) errors.attempt([&] { KANGA_CALL(cudaFree, rank.words); });
+    }
+    errors.attempt([&] { KANGA_CALL(cudaFreeHost, comm.host_words); });
+}
+
 // `meet_peers` returns whether every peer is known to have let go of the arena.
 template <class MeetPeers> void release(kanga_cuda_comm &comm, MeetPeers meet_peers) {
+    if (!comm.host_words) return;
     FirstError errors;
-    if (comm.host_failure) {
-        // After a failure, a message may be waiting for a peer that will never take it.
-        const bool is_healthy = first_failure(comm) == 0 && errors.attempt([&] { check_network(comm); });
-        if (!is_healthy) errors.attempt([&] { abort_calls(comm); });
-    }
-    const bool is_idle = errors.attempt([&] { finish_kernels_and_close_peers(comm); });
+    const bool is_idle = errors.attempt([&] { finish_kernels(comm); });
+    if (!is_idle) abort_calls(comm);
+    stop_watchdog(comm);
+    const bool has_let_go = is_idle && errors.attempt([&] { close_peers_arenas(comm); });
     bool are_peers_done = !comm.is_arena_published;
     if (comm.is_arena_published) errors.attempt([&] { are_peers_done = meet_peers(); });
     // Memory that a kernel may still be using stays allocated.
-    if (!is_idle) return errors.report();
+    if (!has_let_go) return errors.report();
 
+    free_private_parts(comm, are_peers_done, errors);
     for (const LocalRank &rank : comm.local_ranks) {
-#if KANGA_NCCL
-        // ncclCommDestroy would wait for the peers too.
-        if (rank.nccl && are_peers_done) errors.attempt([&] { KANGA_CALL(ncclCommDestroy, rank.nccl); });
-        if (rank.nccl && !are_peers_done) errors.attempt([&] { KANGA_CALL(ncclCommAbort, rank.nccl); });
-#endif
-        if (rank.words) errors.attempt([&] { KANGA_CALL(cudaFree, rank.words); });
         if (rank.arena && are_peers_done) errors.attempt([&] { KANGA_CALL(cudaFree, rank.arena); });
     }
-    if (comm.host_failure) errors.attempt([&] { KANGA_CALL(cudaFreeHost, comm.host_failure); });
     errors.report();
+}
+
+// Work that is only done in part leaves the ranks out of step, so an error in it ends the communicator.
+template <class Work> void finish_or_abort(kanga_cuda_comm &comm, Work work) {
+    const DeviceGuard guard;
+    try {
+        work();
+    } catch (...) {
+        abort_calls(comm);
+        throw;
+    }
 }
 
 }  // namespace kanga

@@ -35,6 +35,18 @@ struct Rank {
         return false;
     }
 
+    // Returns a failure that came before this kernel, or 0. The threads of a block share the search.
+    __device__ uint64_t earlier_failure() const {
+        uint64_t failure = threadIdx.x == 0 ? load_relaxed(word_at(arguments.arena, Layout::FAILURE)) : 0;
+        if (!launch.host_progress) return failure;
+        // Messages hold no data if the host has aborted NCCL, or if their sender had failed.
+        if (threadIdx.x == 0 && failure == 0) failure = load_relaxed(launch.host_failure);
+        for (uint32_t sender = threadIdx.x; sender < launch.layout.ranks && failure == 0; sender += blockDim.x) {
+            failure = load_relaxed(word_at(arguments.arena, launch.layout.notice(sender)));
+        }
+        return failure;
+    }
+
   private:
     // Returns a reason to stop waiting, or 0.
     __device__ uint64_t find_failure(uint64_t &waiting_since, uint32_t peer) const {

@@ -144,7 +144,7 @@ impl<'a> CudaFile<'a> {
     }
 }
 
-fn check_plain_limits(collective: &Collective) -> Result<(), Limit> {
+pub(crate) fn check_plain_limits(collective: &Collective) -> Result<(), Limit> {
     if collective.kind == Kind::AllToAllV {
         return Err(Limit::VaryingCounts);
     }

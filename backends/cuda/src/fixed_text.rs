@@ -8,7 +8,7 @@ pub(crate) const SETTINGS: &str = include_str!("../runtime/settings.h");
 
 /// Returns the sections of the runtime that a file needs, in their order.
 pub(crate) fn runtime(uses_ll128: bool) -> Vec<&'static str> {
-    let mut sections = RUNTIME.to_vec();
+    let mut sections = [KERNEL, HOST].concat();
     if !uses_ll128 {
         sections.retain(|&section| section != LINES && section != LINKS);
     }
@@ -18,26 +18,37 @@ pub(crate) fn runtime(uses_ll128: bool) -> Vec<&'static str> {
 const LINES: &str = include_str!("../runtime/lines.cuh");
 const LINKS: &str = include_str!("../runtime/links.h");
 
-/// Each section uses only those before it.
-const RUNTIME: &[&str] = &[
+/// Each section uses only those before it. These are all that NVRTC needs, beside the settings.
+pub(crate) const KERNEL: &[&str] = &[
     include_str!("../runtime/ptx.cuh"),
-    include_str!("../runtime/arithmetic.cuh"),
     include_str!("../runtime/layout.cuh"),
+    include_str!("../runtime/arithmetic.cuh"),
     include_str!("../runtime/waiting.cuh"),
+    include_str!("../runtime/movers.cuh"),
     include_str!("../runtime/fold.cuh"),
     LINES,
     include_str!("../runtime/kernel.cuh"),
+    include_str!("../runtime/agreement.cuh"),
+];
+
+const HOST: &[&str] = &[
+    include_str!("../runtime/system.h"),
     include_str!("../runtime/errors.h"),
+    include_str!("../runtime/device_guard.h"),
     include_str!("../runtime/program.h"),
     include_str!("../runtime/tables.h"),
     include_str!("../runtime/tiles.h"),
     include_str!("../runtime/assemble.h"),
     include_str!("../runtime/communicator.h"),
+    include_str!("../runtime/failure.h"),
+    include_str!("../runtime/network.h"),
     include_str!("../runtime/teardown.h"),
     include_str!("../runtime/bootstrap.h"),
     LINKS,
     include_str!("../runtime/connect.h"),
-    include_str!("../runtime/launch.h"),
+    include_str!("../runtime/call.h"),
+    include_str!("../runtime/enqueue.h"),
+    include_str!("../runtime/collectives.h"),
     include_str!("../runtime/entry.h"),
 ];
 
@@ -49,6 +60,7 @@ pub(crate) const SELF_CHECK: &[&str] = &[
     include_str!("../harness/definition.h"),
     include_str!("../harness/baseline.h"),
     include_str!("../harness/options.h"),
+    include_str!("../harness/rendezvous.h"),
     include_str!("../harness/main.h"),
 ];
 

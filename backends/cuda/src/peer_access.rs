@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 pub(crate) struct PeerAccess<'a> {
     /// Without a topology, all ranks are taken to be on one node.
     router: Option<Router<'a>>,
+    /// The node on which each rank really runs, where that is known.
+    real_nodes: FxHashMap<Rank, usize>,
     /// The answers so far, with the lower rank first.
     known: FxHashMap<(Rank, Rank), bool>,
 }
@@ -17,12 +19,21 @@ impl<'a> PeerAccess<'a> {
     pub fn new(topology: Option<&'a Topology>) -> PeerAccess<'a> {
         PeerAccess {
             router: topology.map(Router::new),
+            real_nodes: FxHashMap::default(),
             known: FxHashMap::default(),
         }
     }
 
+    #[cfg(all(feature = "loader", target_os = "linux"))]
+    pub fn place(&mut self, ranks: &[Rank], nodes: &[usize]) {
+        self.real_nodes = ranks.iter().copied().zip(nodes.iter().copied()).collect();
+    }
+
     /// The answer is the same both ways, because the reader of a slot writes back to free it.
     pub fn are_peers(&mut self, a: Rank, b: Rank) -> bool {
+        if self.real_nodes.get(&a) != self.real_nodes.get(&b) {
+            return false;
+        }
         let Some(router) = &mut self.router else {
             return true;
         };

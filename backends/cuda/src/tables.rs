@@ -4,17 +4,17 @@
 
 use std::{
     collections::BTreeSet,
-    hash::BuildHasher,
     io::{self, Write},
 };
 
 use itertools::Itertools;
-use kanga_ir::{Collective, DType, Op, Protocol};
-use kanga_lower::Aliasing;
+use kanga_ir::{Collective, Protocol};
 use kanga_support::text::word;
-use rustc_hash::FxBuildHasher;
 
-use crate::group::{LoweredBand, LoweredGroup};
+use crate::{
+    group::{GroupRank, LoweredBand, LoweredGroup},
+    kernel_type::KernelType,
+};
 
 const BASE64_DIGITS_PER_LINE: usize = 108;
 const GROUPS_PER_LINE: usize = 4;
@@ -71,7 +71,17 @@ fn write_group(
 
     writeln!(out, "\nconst GroupRank RANKS[] = {{")?;
     for position in 0..group.size {
-        write_group_rank(collective, group.size, position, out)?;
+        let GroupRank {
+            input_blocks,
+            output_blocks,
+            input_at,
+            output_at,
+            origin,
+        } = GroupRank::new(collective, group.size, position);
+        writeln!(
+            out,
+            "    {{{input_blocks}, {output_blocks}, {input_at}, {output_at}, {origin}}},"
+        )?;
     }
     writeln!(out, "}};\nconst Band BANDS[] = {{")?;
     for (number, (band, lowered)) in collective.bands.iter().zip(&group.bands).enumerate() {
@@ -92,6 +102,11 @@ fn write_group(
             lowered.scratch.slots.to_string(),
             lowered.scratch.cells.to_string(),
             lowered.scratch.staging_buffers.to_string(),
+            lowered.inner_slots.to_string(),
+            KernelType::of(collective).planes().to_string(),
+            lowered.stages.to_string(),
+            lowered.sent.chunks.to_string(),
+            lowered.sent.partial_chunks.to_string(),
             format!("PROGRAMS_{number}"),
         ];
         writeln!(out, "    {{{}}},", fields.join(", "))?;
@@ -102,7 +117,7 @@ fn write_group(
         group.size,
         collective.kind.blocks_per_size(group.size),
         collective.kind.bus_factor(group.size),
-        fingerprint(collective, group),
+        group.fingerprint(collective),
         group.bands.len(),
     )
 }
@@ -133,44 +148,6 @@ fn write_wrapped(base64: &str, out: &mut dyn Write) -> io::Result<()> {
     write!(out, "\"")
 }
 
-fn write_group_rank(
-    collective: &Collective,
-    size: usize,
-    position: usize,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let input = collective.input_blocks(size, position);
-    let output = collective.output_blocks(size, position);
-    let (input_at, output_at) = Aliasing::in_place_blocks(collective.kind, position);
-    let first_output_block = output.iter().next();
-    let origin = match first_output_block.and_then(|block| collective.origin(size, block)) {
-        Some(origin) => origin as i64,
-        None => -1,
-    };
-    writeln!(
-        out,
-        "    {{{}, {}, {input_at}, {output_at}, {origin}}},",
-        input.count, output.count
-    )
-}
-
-/// Ranks compare this when they connect, so it covers everything that they must agree on.
-fn fingerprint(collective: &Collective, group: &LoweredGroup) -> u64 {
-    let bands = collective.bands.iter();
-    let band_shapes = bands
-        .map(|band| (band.max_bytes, band.chunks))
-        .collect_vec();
-    FxBuildHasher.hash_one((
-        env!("CARGO_PKG_VERSION"),
-        &collective.name,
-        collective.kind,
-        collective.dtype,
-        collective.op,
-        band_shapes,
-        group,
-    ))
-}
-
 fn write_collective(
     number: usize,
     lowered: &LoweredCollective,
@@ -186,17 +163,14 @@ fn write_collective(
     writeln!(out, "        {{{},", strings.join(", "))?;
 
     let Collective { kind, root, .. } = collective;
-    let format = element_format(collective);
-    let op = if kind.reduces() {
-        collective.op.to_string()
-    } else {
-        "copy".into()
-    };
+    let kernel_type = KernelType::of(collective);
+    let format = kernel_type.format();
+    let op = kernel_type.operator();
     let protocols = protocols_to_compile(lowered).into_iter();
     let protocols = protocols.map(|it| format!("Protocol::{it}")).join(", ");
     writeln!(
         out,
-        "         Kind::{kind}, Op::{op}, {root}, kernels<{format}, Op::{op}, {protocols}>(),"
+        "         Kind::{kind}, {op}, {root}, kernels<{format}, {op}, {protocols}>(),"
     )?;
 
     let address = |&table: &usize| format!("&{}::GROUP", namespace(number, table));
@@ -207,33 +181,8 @@ fn write_collective(
 
 /// Returns the protocols that some call may run, each of which needs a kernel.
 fn protocols_to_compile(lowered: &LoweredCollective) -> BTreeSet<Protocol> {
-    let mut protocols = BTreeSet::new();
-    for band in lowered.distinct_groups.iter().flat_map(|it| &it.bands) {
-        match band.protocol {
-            None => protocols.extend([Protocol::Simple, Protocol::Ll]),
-            // The real links may turn out not to be safe for it.
-            Some(Protocol::Ll128) => protocols.extend([Protocol::Simple, Protocol::Ll128]),
-            Some(protocol) => protocols.extend([protocol]),
-        }
-    }
-    protocols
-}
-
-/// Returns the C++ type that the kernel is instantiated for. Types that give the same bits share a
-/// kernel: a copy only cares about the width, and a wrapping sum or product not about the sign.
-fn element_format(collective: &Collective) -> String {
-    let dtype = collective.dtype;
-    let bits = 8 * dtype.bytes();
-    if collective.kind.reduces() {
-        if dtype.is_float() {
-            return format!("{dtype:?}");
-        }
-        let is_signed = matches!(dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64);
-        if is_signed && matches!(collective.op, Op::Min | Op::Max | Op::Avg) {
-            return format!("Integer<int{bits}_t>");
-        }
-    }
-    format!("Integer<uint{bits}_t>")
+    let groups = lowered.distinct_groups.iter();
+    groups.flat_map(LoweredGroup::protocols).collect()
 }
 
 /// Escapes are octal, because those have at most three digits and cannot swallow what follows.

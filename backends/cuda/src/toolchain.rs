@@ -21,6 +21,9 @@ const EMULATOR_FILES: &[(&str, &str)] = &[
     ("machine.h", include_str!("../emulator/machine.h")),
     ("runtime.h", include_str!("../emulator/runtime.h")),
     ("device.h", include_str!("../emulator/device.h")),
+    ("events.h", include_str!("../emulator/events.h")),
+    ("system.h", include_str!("../emulator/system.h")),
+    ("network.h", include_str!("../emulator/network.h")),
     ("nccl.h", include_str!("../emulator/nccl.h")),
 ];
 
@@ -59,23 +62,30 @@ impl Toolchain {
     /// Builds with `$NVCC` or else `nvcc`, for sm_80 and sm_90, and with PTX that later GPUs compile
     /// for themselves.
     pub fn nvcc(links_nccl: bool) -> Toolchain {
-        let toolchain = Toolchain {
-            variable: "NVCC",
-            default_compiler: "nvcc",
-            package: "the CUDA toolkit",
-            is_emulated: false,
-            flags: vec![],
-        };
-        toolchain.with(&[
+        Toolchain::bare_nvcc().with(&[
             "-gencode=arch=compute_80,code=sm_80",
             "-gencode=arch=compute_90,code=[sm_90,compute_90]",
-            "-O2",
             if links_nccl {
                 "-lnccl"
             } else {
                 "-DKANGA_NCCL=0"
             },
         ])
+    }
+
+    /// Builds with NCCL, and only for the GPUs that this machine has, which takes half the time.
+    pub fn nvcc_for_this_machine() -> Toolchain {
+        Toolchain::bare_nvcc().with(&["-arch=native", "-lnccl"])
+    }
+
+    fn bare_nvcc() -> Toolchain {
+        Toolchain {
+            variable: "NVCC",
+            default_compiler: "nvcc",
+            package: "the CUDA toolkit",
+            is_emulated: false,
+            flags: vec!["-O2".into()],
+        }
     }
 
     /// Adds flags for the compiler. They override earlier ones.

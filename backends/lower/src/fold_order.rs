@@ -12,6 +12,8 @@ use crate::dataflow::{Dataflow, ValueId};
 pub(crate) struct OrderedFold {
     pub step: u32,
     pub value: ValueId,
+    /// Whether it only passes on a value that is there already, as one that stages an input does.
+    pub is_forwarding: bool,
 }
 
 pub(crate) fn fold_order(graph: &Dataflow, position: usize) -> Vec<OrderedFold> {
@@ -19,7 +21,11 @@ pub(crate) fn fold_order(graph: &Dataflow, position: usize) -> Vec<OrderedFold> 
     for &value in graph.values_of(position) {
         if !graph[value].is_input() || graph.remote_readers(value).next().is_some() {
             let step = write_step(graph, value);
-            folds.push(OrderedFold { step, value });
+            folds.push(OrderedFold {
+                step,
+                value,
+                is_forwarding: graph[value].is_input(),
+            });
         }
     }
     // Within a step, the folds that need no peer go first, and fill the time until data arrives.
@@ -40,9 +46,9 @@ pub(crate) fn write_step(graph: &Dataflow, value: ValueId) -> u32 {
 }
 
 impl OrderedFold {
-    /// Returns what the fold reads. One that stages an input reads that input itself.
+    /// Returns what the fold reads. One that forwards a value reads that value itself.
     pub fn operands<'a>(&'a self, graph: &'a Dataflow) -> &'a [ValueId] {
-        if graph[self.value].is_input() {
+        if self.is_forwarding {
             slice::from_ref(&self.value)
         } else {
             graph.operands(self.value)

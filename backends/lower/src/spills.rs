@@ -45,7 +45,8 @@ impl Spills {
         for (index, fold) in folds.iter().enumerate() {
             let value = &graph[fold.value];
             // A fold reads all its operands before it writes, so its own reads do no harm.
-            if let Some(output_block) = value.output_block()
+            if !fold.is_forwarding
+                && let Some(output_block) = value.output_block()
                 && let Some(block) = aliasing.input_under(output_block)
                 && let Some(last_read) = last_reads.get(&(block, value.piece))
                 && last_read.fold > index

@@ -8,9 +8,9 @@ use kanga_ir::Protocol;
 use crate::{
     suite::Suite,
     support::{
-        ADDRESS_SANITIZER, HOSTILE_NAMES, THREAD_SANITIZER, TINY_SCRATCH, UNOPTIMISED, build,
-        build_api_test, build_self_check, compile, emit, expect_status, replace_once,
-        schedule_named, seeds, with_bands,
+        ADDRESS_SANITIZER, API_SCHEDULE, HOSTILE_NAMES, THREAD_SANITIZER, TINY_SCRATCH,
+        UNOPTIMISED, build, build_api_test, build_self_check, compile, emit, expect_status,
+        replace_once, schedule_named, seeds, with_bands,
     },
 };
 
@@ -148,6 +148,32 @@ fn the_self_check_passes_what_is_right_and_fails_what_is_wrong() {
         2,
         "no collective nothing, only sum_0, ",
     );
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn the_self_check_runs_across_a_network_with_a_process_for_each_position() {
+    let main = concat!(
+        "#define KANGA_MAIN\n#define main self_check\n#include \"schedule.cu\"\n#undef main\n",
+        include_str!("programs/processes.h"),
+        r#"int main(int, char **argv) {
+            int failures = 0;
+            run_in_processes(RANKS, [&](int position) {
+                const std::string number = std::to_string(position);
+                const char *arguments[] = {"", "-c", "across", "-e", "4K", "-f", "16", "-p", &number[0], "-r", argv[1]};
+                failures += self_check(11, const_cast<char **>(arguments));
+            });
+            return failures;
+        }"#
+    );
+    let text = emit(&[compile(API_SCHEDULE)]);
+    let toolchain = Toolchain::emulator().with(UNOPTIMISED);
+    let program = build(&toolchain, &text, main);
+    let folder = tempfile::tempdir().unwrap();
+    let run = |status| expect_status(status, Command::new(program.path()).arg(folder.path()));
+    let printed = run(0);
+    assert_eq!(printed.matches("and from a graph: right").count(), 4);
+    assert!(run(4).contains("has been used before"));
 }
 
 #[test]

@@ -38,21 +38,24 @@ const ORDERING: &[Fault] = &[
     },
     Fault {
         name: "no release",
-        right: "store_release(word_at(signals[i]",
+        right: "store_release(word_at(counter.address",
         wrong: "(PLANTED ? static_cast<void (*)(uint64_t *, uint64_t)>(store_relaxed) \
-                : store_release)(word_at(signals[i]",
+                : store_release)(word_at(counter.address",
         symptoms: &[RACE],
     },
     Fault {
-        name: "no barrier before a signal",
-        right: "*signals, uint32_t count) const {\n\t\t__syncthreads();",
-        wrong: "*signals, uint32_t count) const {\n\t\tif (!PLANTED) __syncthreads();",
+        name: "a signal before the data",
+        right: "ok = fold_tile<Format, op, protocol>(tile);\n\t\t\tif (!HAS_FLAGS && head.signals > 0) meet_spare_warp(true);",
+        wrong: "const bool signals = !HAS_FLAGS && head.signals > 0; \
+                if (signals && PLANTED) meet_spare_warp(true); \
+                ok = fold_tile<Format, op, protocol>(tile); \
+                if (signals && !PLANTED) meet_spare_warp(true);",
         symptoms: &[RACE],
     },
     Fault {
         name: "no barrier after a wait",
-        right: "__syncthreads_and(has_arrived)",
-        wrong: "PLANTED || __syncthreads_and(has_arrived)",
+        right: "all_workers(has_arrived)",
+        wrong: "PLANTED || all_workers(has_arrived)",
         symptoms: &[RACE],
     },
     // The root of a broadcast waits for nothing but credits.
@@ -70,14 +73,14 @@ const ORDERING: &[Fault] = &[
     },
     Fault {
         name: "no signal",
-        right: "head.signals > 0",
-        wrong: "!PLANTED && head.signals > 0",
+        right: "i < fold.head.signals",
+        wrong: "!PLANTED && i < fold.head.signals",
         symptoms: &["timed out waiting for position"],
     },
     Fault {
         name: "half a flag",
-        right: "high >> 32 == tile.flag",
-        wrong: "(PLANTED || high >> 32 == tile.flag)",
+        right: "request.high >> 32 == tile.flag",
+        wrong: "(PLANTED || request.high >> 32 == tile.flag)",
         symptoms: &[WRONG_BITS],
     },
 ];
@@ -122,6 +125,33 @@ const FLAGS: &[Fault] = &[
     },
 ];
 
+const OVERLAP: &[Fault] = &[
+    Fault {
+        name: "no wait for the first kernel of a round",
+        right: "callers_streams);\n\t\t\tfork();",
+        wrong: "callers_streams); if (!PLANTED) fork();",
+        symptoms: OVERWRITTEN,
+    },
+    Fault {
+        name: "no wait for the messages of a round",
+        right: "KANGA_CALL(cudaStreamWaitEvent, callers_streams",
+        wrong: "if (!PLANTED) KANGA_CALL(cudaStreamWaitEvent, callers_streams",
+        symptoms: &[RACE, WRONG_BITS, "has not rejoined the capture"],
+    },
+    Fault {
+        name: "one set of staging buffers for all rounds",
+        right: "Launch arguments = launch;\n\t\targuments.first_byte",
+        wrong: "if (PLANTED) comm.staging_bytes = 1 << 8; Launch arguments = launch; arguments.first_byte",
+        symptoms: OVERWRITTEN,
+    },
+    Fault {
+        name: "one set of lanes for both streams",
+        right: "is_between_messages && comm",
+        wrong: "!PLANTED && is_between_messages && comm",
+        symptoms: &[RACE, WRONG_BITS, "timed out"],
+    },
+];
+
 const INDEXING: &[Fault] = &[
     Fault {
         name: "a wrong slot",
@@ -137,8 +167,8 @@ const INDEXING: &[Fault] = &[
     },
     Fault {
         name: "a read past the end",
-        right: "< tile.bytes) pack.put",
-        wrong: "< tile.bytes + PLANTED) pack.put",
+        right: "< bytes) pack.put",
+        wrong: "< bytes + PLANTED) pack.put",
         symptoms: &["AddressSanitizer: heap-buffer-overflow"],
     },
     Fault {
@@ -156,6 +186,20 @@ fn faults_of_ordering_are_caught() {
     counts.extend([96; 8]);
     let suite = ring_broadcasts(&[1, 8], counts);
     assert_caught(&suite, &emit(&suite.schedules), ORDERING, THREAD_SANITIZER);
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn faults_in_the_overlap_with_the_network_are_caught() {
+    let schedule = compile(
+        "topology t {
+             node { gpu = switch(2, bandwidth = 1 GB/s) }
+             cluster { host = switch(2, bandwidth = 1 GB/s) }
+         }
+         collective c = all_reduce(algorithm = hier, slices = 1)",
+    );
+    let suite = Suite::new(vec![schedule], vec![20_000]);
+    assert_caught(&suite, &emit(&suite.schedules), OVERLAP, THREAD_SANITIZER);
 }
 
 #[test]

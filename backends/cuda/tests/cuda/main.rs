@@ -1,11 +1,12 @@
 //! Tests of the CUDA back end.
 //!
-//! Only those in `text` need no outside tool, and the others are ignored by default. `.ci/cuda` runs
+//! Those that need an outside tool are ignored by default. `.ci/cuda` runs
 //! them, except for those in `gpu`, which `check-on-gpu` runs.
 
 mod emulated;
 mod faults;
 mod gpu;
+mod launches;
 mod nvcc;
 mod suite;
 mod support;

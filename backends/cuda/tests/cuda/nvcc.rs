@@ -20,8 +20,8 @@ const STRICT: &[&str] = &[
 ];
 
 /// There are 60 pairs of type and operator. Signed integers share 8 of their kernels with unsigned
-/// ones, and copies add 4 widths.
-const KERNELS_PER_PROTOCOL: usize = 60 - 8 + 4;
+/// ones. Copies add 4 widths, and the accumulator adds 5, since an average of f16 always has it.
+const KERNELS_PER_PROTOCOL: usize = 60 - 8 + 4 + 5;
 
 /// This is how the protocols are mangled in the names of kernels.
 const SIMPLE: &str = "ProtocolE0E";

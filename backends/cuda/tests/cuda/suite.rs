@@ -6,7 +6,7 @@ use fastrand::Rng;
 use itertools::iproduct;
 use kanga_cpu::{Element, Visitor, interpret, visit};
 use kanga_cuda::{Batch, Call, Driver, Outcome, Toolchain};
-use kanga_ir::{Collective, DType, Kind, Op, Protocol, Proved};
+use kanga_ir::{Accumulate, Collective, DType, Kind, Op, Protocol, Proved};
 use kanga_lower::sample;
 use strum::VariantArray;
 
@@ -16,6 +16,8 @@ pub struct Suite {
     pub schedules: Vec<Proved>,
     /// Each count is tried in place and not, and all on the same communicator.
     pub counts: Vec<usize>,
+    /// Only one group in this many is run.
+    pub stride: usize,
 }
 
 impl Suite {
@@ -38,6 +40,7 @@ impl Suite {
         Suite {
             schedules: kept,
             counts,
+            stride: 1,
         }
     }
 
@@ -58,6 +61,7 @@ impl Suite {
         schedules.extend(random_schedules());
         schedules.extend(schedules_with_protocols());
         schedules.push(sum_in_a_switch());
+        schedules.push(wide_sums());
         Suite::new(schedules, vec![3, 0, 1, 1500, 33, 70, 2, 2048])
     }
 
@@ -69,7 +73,21 @@ impl Suite {
                 schedules.push(sample::proved(Collective { dtype, op, ..shape }));
             }
         }
-        for dtype in [DType::I8, DType::F16, DType::F32, DType::F64] {
+        for (dtype, op) in iproduct!([DType::F16, DType::Bf16], [Op::Sum, Op::Prod, Op::Avg]) {
+            for shape in [sample::pairwise_exchange(5), sample::ring(4, 1)] {
+                schedules.push(sample::proved(Collective {
+                    dtype,
+                    op,
+                    accumulate: Accumulate::F32,
+                    ..shape
+                }));
+            }
+        }
+        schedules.push(sample::proved(Collective {
+            dtype: DType::Bf16,
+            ..sample::pairwise_exchange(6)
+        }));
+        for dtype in [DType::F8e4m3, DType::F16, DType::F32, DType::F64] {
             let gather = sample::random(Kind::AllGather, 3, &mut Rng::with_seed(2));
             schedules.push(sample::proved(Collective { dtype, ..gather }));
         }
@@ -146,7 +164,7 @@ impl Suite {
                 collective_in_file += 1;
             }
         }
-        groups
+        groups.into_iter().step_by(self.stride).collect()
     }
 }
 
@@ -222,6 +240,21 @@ fn random_collective(kind: Kind, size: usize, rng: &mut Rng) -> Collective {
     };
     collective.op = Op::Avg;
     collective
+}
+
+/// Returns sums whose partial results take two and four planes, under each protocol and as messages.
+fn wide_sums() -> Proved {
+    compile(&format!(
+        "{WITH_PROTOCOLS}
+         collective a = all_reduce(dtype = bf16, accumulate = f32, groups = [[0, 1, 4, 5, 8, 9]],
+             algorithm = hier, slices = 1, protocol = simple)
+         collective b = reduce_scatter(dtype = i8, op = avg, groups = [[0, 1, 2, 4]],
+             algorithm = ring, protocol = ll)
+         collective c = all_reduce(dtype = bf16, accumulate = f32, groups = [[0, 1, 2, 4]],
+             algorithm = ring, protocol = ll128)
+         collective d = all_reduce(dtype = i8, op = avg, groups = [[0, 1, 2, 4]],
+             algorithm = ring, protocol = simple)"
+    ))
 }
 
 /// The back end runs a switch's instructions as plain ones.

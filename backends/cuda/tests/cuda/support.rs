@@ -2,6 +2,7 @@
 
 use std::{env, ops::Range, process::Command};
 
+use kanga_compiler::Program;
 use kanga_cuda::{CudaFile, Executable, Toolchain};
 use kanga_ir::{Band, Protocol, Proved, Schedule, prove, units::Bytes};
 use kanga_lower::sample;
@@ -12,6 +13,8 @@ pub const TINY_SCRATCH: &[&str] = &[
     "-DKANGA_CELL_BYTES=512",
     "-DKANGA_LL128_CELL_BYTES=2048",
     "-DKANGA_TILE_UNIT=16",
+    "-DKANGA_MOST_ROUND_BYTES=8192",
+    "-DKANGA_LEAST_ROUND_BYTES=512",
 ];
 pub const THREAD_SANITIZER: &[&str] = &["-fsanitize=thread", "-g1"];
 pub const ADDRESS_SANITIZER: &[&str] = &[
@@ -62,13 +65,16 @@ pub fn seeds(count: u64) -> Range<u64> {
 }
 
 pub fn compile(source: &str) -> Proved {
+    kanga_compiler::compile_quietly(&elaborate(source)).unwrap()
+}
+
+pub fn elaborate(source: &str) -> Program {
     let source = kanga_compiler::Source {
         name: "test".into(),
         path: None,
         bytes: source.into(),
     };
-    let program = kanga_compiler::elaborate(source, &Default::default()).unwrap();
-    kanga_compiler::compile_quietly(&program).unwrap()
+    kanga_compiler::elaborate(source, &Default::default()).unwrap()
 }
 
 pub fn edited(proved: &Proved, edit: impl FnOnce(&mut Schedule)) -> Proved {

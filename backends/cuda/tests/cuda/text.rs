@@ -53,7 +53,7 @@ fn without_a_topology_only_the_default_protocol_is_left_to_the_size() {
 fn the_smallest_file_stays_small_and_starts_with_the_line_that_the_command_recognises() {
     let text = emit(&[sample::proved(sample::exchange(1))]);
     assert!(text.starts_with("// Collectives for NVIDIA GPUs, proved and written by kanga "));
-    assert!(text.len() < 97_000, "{} bytes", text.len());
+    assert!(text.len() < 135_000, "{} bytes", text.len());
 }
 
 #[test]

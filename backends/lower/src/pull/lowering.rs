@@ -209,7 +209,7 @@ impl Lowering {
     /// and one for each peer that will overwrite an operand.
     fn messages_after(&self, fold: &OrderedFold) -> impl Iterator<Item = Message> {
         let graph = &self.graph;
-        let OrderedFold { step, value } = *fold;
+        let OrderedFold { step, value, .. } = *fold;
         let data = graph.remote_readers(value).map(move |reader| Message {
             step,
             peer: graph[reader].owner,

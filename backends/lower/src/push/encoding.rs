@@ -5,6 +5,7 @@
 //!
 //! - A number is in LEB128: seven bits to a byte, the lowest first, with the top bit set if more
 //!   bytes follow.
+//! - A flag is a byte that is 0 or 1.
 //! - A list is its length, and then its items.
 //! - A struct is its fields in the order of their declaration, and a range is its start and end.
 //! - An enum is the index of its variant, and then the variant's fields.
@@ -12,7 +13,7 @@
 use super::program::Program;
 
 /// A decoder refuses any other version than its own.
-pub const ENCODING_VERSION: u8 = 1;
+pub const ENCODING_VERSION: u8 = 2;
 
 impl Program {
     pub fn encode(&self) -> Vec<u8> {

@@ -6,11 +6,12 @@
 
 mod display;
 mod encoding;
-mod local_slots;
+mod local_values;
 mod lowering;
 mod program;
 mod routes;
 mod stages;
+mod staging;
 
 pub use encoding::ENCODING_VERSION;
 pub use lowering::{Lowering, Scratch};

@@ -10,14 +10,19 @@ use smallvec::SmallVec;
 
 use crate::waits::Wait;
 
-/// A call runs its program once for each pass, and pass j covers tile j of every piece.
+/// A program has no type, operator or count, so one serves every call of its band.
 ///
-/// A program names three kinds of memory, each of which holds one tile:
+/// A call runs its program once for each **round**, and a round covers one stretch of every piece.
+/// The kernel of a stage goes through that stretch in **passes**, each over one tile.
 ///
-/// - A **slot** is written by its owner or by a peer, and is guarded by waits and signals.
+/// A program names three kinds of memory:
+///
+/// - A **slot** holds a tile. It is written by its owner or by a peer, and is guarded by waits and
+///   signals.
 /// - A **cell** takes the place of a peer's slot under the protocols ll and ll128. It carries
 ///   flags beside its data and is written once in a pass, so they skip all waits and signals.
-/// - A **staging buffer** holds a message to or from the network.
+/// - A **staging buffer** holds a whole stretch of a value that outlives its kernel, because it is
+///   a message or because a later stage reads it. Only its own rank touches it.
 ///
 /// A pass may reuse the slots and cells of an earlier one once all `peers` have finished that one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -47,6 +52,10 @@ pub struct Fold {
     pub chunks: Range<u32>,
     pub waits: SmallVec<[Wait; 2]>,
     pub operands: SmallVec<[Operand; 2]>,
+    /// The indices of the operands that are partial sums, which some calls keep in a wider type.
+    pub partial_operands: SmallVec<[u32; 2]>,
+    /// Whether what it stores is a partial sum.
+    pub is_partial_sum: bool,
     /// The output comes last, because an average is divided on its way there and nowhere else.
     pub targets: SmallVec<[Target; 2]>,
     /// The peers that are told that this step is finished.
@@ -68,7 +77,7 @@ pub enum Operand {
         slot: u32,
         cell: u32,
     },
-    /// A message that has arrived.
+    /// A message that has arrived, or a value that an earlier kernel has kept.
     Staging {
         buffer: u32,
     },
@@ -89,7 +98,7 @@ pub enum Target {
         slot: u32,
         cell: u32,
     },
-    /// A message that will be sent after this kernel.
+    /// A message that will be sent after this kernel, or a value that is kept for a later one.
     Staging {
         buffer: u32,
     },
@@ -100,6 +109,7 @@ pub struct Send {
     pub receiver: u32,
     pub buffer: u32,
     pub chunks: Range<u32>,
+    pub is_partial_sum: bool,
     /// With this, a GPU that runs all the ranks can make the message a plain copy.
     pub receivers_buffer: u32,
 }
@@ -109,4 +119,5 @@ pub struct Receive {
     pub sender: u32,
     pub buffer: u32,
     pub chunks: Range<u32>,
+    pub is_partial_sum: bool,
 }

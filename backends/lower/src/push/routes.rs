@@ -1,4 +1,7 @@
-//! Decides how each value reaches each rank that reads it, and where in that rank's memory it lands.
+//! Decides how each value reaches each rank that reads it, and which slot or cell it lands in.
+//!
+//! Nothing in a slot outlives its kernel. So if a peer reads a value in a later stage than the one
+//! that makes it, its owner keeps it, and **forwards** it in that stage, just before it is needed.
 
 use rustc_hash::FxHashMap;
 
@@ -13,153 +16,148 @@ use crate::{
 /// usually arrived, and the next writer does not stall.
 const IDLE_STEPS: u32 = 1;
 
-/// A value that one rank needs from another.
+/// A value that one rank needs from another, and the steps in which it is read.
 pub(super) struct Arrival {
     pub value: ValueId,
-    written: u32,
-    first_read: u32,
-    last_read: u32,
-    is_message: bool,
+    pub written: u32,
+    pub first_read: u32,
+    pub last_read: u32,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Route {
-    /// The writer stores it in the reader's slot, or under ll and ll128 in the reader's cell.
-    Memory {
-        slot: u32,
-        cell: u32,
-        /// The reader's step after which the slot is free, if it has been used before.
-        free_after: Option<u32>,
-    },
-    /// It comes as a message, into this staging buffer of the reader's.
-    Network { buffer: u32 },
-}
-
-/// The part of one rank's memory that serves its traffic with other ranks.
+/// What one rank needs from others.
 #[derive(Default)]
-pub(super) struct Routes {
-    pub incoming: FxHashMap<ValueId, Route>,
-    /// The staging buffer of each value that the rank sends. One buffer serves all its receivers.
-    pub outgoing: FxHashMap<ValueId, u32>,
+pub(super) struct Arrivals {
+    pub messages: Vec<Arrival>,
+    pub from_peers: Vec<Arrival>,
+}
+
+/// A value, and a stage in which peers read it.
+pub(super) type Delivery = (ValueId, usize);
+
+/// Where a peer stores a value at its reader.
+#[derive(Clone, Copy)]
+pub(super) struct Landing {
+    /// The peer's step that writes it.
+    pub written: u32,
+    pub slot: u32,
+    /// Under ll and ll128, this takes the place of the slot.
+    pub cell: u32,
+    /// The reader's step after which the slot is free, if this kernel has used it before.
+    pub free_after: Option<u32>,
+}
+
+/// The slots and cells of one rank that its peers write.
+#[derive(Default)]
+pub(super) struct Landings {
+    pub by_delivery: FxHashMap<Delivery, Landing>,
     pub slots: u32,
     pub cells: u32,
-    pub staging_buffers: u32,
 }
 
-/// Returns what the rank at `position` needs from others, in the order in which it is written.
-pub(super) fn arrivals(
-    graph: &Dataflow,
-    position: u32,
-    folds: &[OrderedFold],
-    are_peers: &mut impl FnMut(u32, u32) -> bool,
-) -> Vec<Arrival> {
-    let mut arrivals = vec![];
-    for fold in folds {
-        for value in graph.remote_operands(fold.value) {
-            arrivals.push(Arrival {
-                value,
-                written: write_step(graph, value),
-                first_read: fold.step,
-                last_read: fold.step,
-                is_message: !are_peers(graph[value].owner, position),
-            });
+impl Arrivals {
+    /// Lists each read by itself. `merge_reads` follows, once the stages are known.
+    pub fn of_rank(
+        graph: &Dataflow,
+        position: u32,
+        folds: &[OrderedFold],
+        are_peers: &mut impl FnMut(u32, u32) -> bool,
+    ) -> Arrivals {
+        let mut arrivals = Arrivals::default();
+        for fold in folds {
+            for value in graph.remote_operands(fold.value) {
+                let arrival = Arrival {
+                    value,
+                    written: write_step(graph, value),
+                    first_read: fold.step,
+                    last_read: fold.step,
+                };
+                if are_peers(graph[value].owner, position) {
+                    arrivals.from_peers.push(arrival);
+                } else {
+                    arrivals.messages.push(arrival);
+                }
+            }
         }
+        arrivals
     }
+
+    pub fn message_spans(&self) -> impl Iterator<Item = MessageSpan> {
+        self.messages.iter().map(|arrival| MessageSpan {
+            written: arrival.written,
+            first_read: arrival.first_read,
+        })
+    }
+
+    /// Leaves one arrival for each message, and one for each delivery, in the order in which they
+    /// are written. `forwarding_steps` has the step of each delivery that must be forwarded.
+    pub fn merge_reads(
+        &mut self,
+        graph: &Dataflow,
+        stages: &Stages,
+        forwarding_steps: &FxHashMap<Delivery, u32>,
+    ) {
+        for arrival in &mut self.from_peers {
+            if let Some(&step) = forwarding_steps.get(&arrival.delivery(stages)) {
+                arrival.written = step;
+            }
+        }
+        merge(graph, &mut self.messages, |_| 0);
+        merge(graph, &mut self.from_peers, |it| it.delivery(stages).1);
+    }
+}
+
+/// Merges the reads of a value that have the same `stage`.
+fn merge(graph: &Dataflow, arrivals: &mut Vec<Arrival>, stage: impl Fn(&Arrival) -> usize) {
     // The sort is stable, so the reads of one value stay in the order of their steps.
-    arrivals.sort_by_key(|arrival| (arrival.written, graph[arrival.value].owner, arrival.value));
+    arrivals.sort_by_key(|it| (stage(it), it.written, graph[it.value].owner, it.value));
     arrivals.dedup_by(|later, earlier| {
-        let is_same_value = later.value == earlier.value;
-        if is_same_value {
+        let is_same = later.value == earlier.value && stage(later) == stage(earlier);
+        if is_same {
             earlier.last_read = later.last_read;
         }
-        is_same_value
+        is_same
     });
-    arrivals
+}
+
+/// Returns the step of each delivery that must be forwarded: the one before any peer first reads it.
+pub(super) fn forwarding_steps(all: &[Arrivals], stages: &Stages) -> FxHashMap<Delivery, u32> {
+    let mut steps = FxHashMap::default();
+    for arrival in all.iter().flat_map(|arrivals| &arrivals.from_peers) {
+        if stages.of_step(arrival.written) != stages.of_step(arrival.first_read) {
+            let step = steps.entry(arrival.delivery(stages)).or_insert(u32::MAX);
+            *step = (arrival.first_read - 1).min(*step);
+        }
+    }
+    steps
 }
 
 impl Arrival {
-    /// Returns nothing if the value comes through memory.
-    pub fn message_span(&self) -> Option<MessageSpan> {
-        if !self.is_message {
-            return None;
-        }
-        Some(MessageSpan {
-            written: self.written,
-            first_read: self.first_read,
-        })
+    pub fn delivery(&self, stages: &Stages) -> Delivery {
+        (self.value, stages.of_step(self.first_read))
     }
 }
 
-impl Routes {
-    /// `sent` are the rank's folds whose results leave as messages, in the order of their steps.
-    pub fn allocate(arrivals: &[Arrival], sent: &[OrderedFold], stages: &Stages) -> Routes {
-        let mut routes = Routes::default();
-        routes.allocate_slots_and_cells(arrivals);
-        routes.allocate_staging_buffers(arrivals, sent, stages);
-        routes
-    }
-
-    fn allocate_slots_and_cells(&mut self, arrivals: &[Arrival]) {
-        let mut scan = LinearScan::default();
-        for arrival in arrivals.iter().filter(|arrival| !arrival.is_message) {
-            let first_use = arrival.written.saturating_sub(IDLE_STEPS);
-            let allocation = scan.allocate(first_use, arrival.last_read);
-            let route = Route::Memory {
-                slot: allocation.index,
-                cell: self.cells,
-                free_after: allocation.previous_use,
-            };
-            self.incoming.insert(arrival.value, route);
-            self.cells += 1;
-        }
-        self.slots = scan.place_count();
-    }
-
-    /// The rank's stream orders all uses of its staging buffers, so they need no waits. Here the
-    /// kernel of stage k runs at time 2k, and the messages after it move at time 2k + 1.
-    fn allocate_staging_buffers(
-        &mut self,
-        arrivals: &[Arrival],
-        sent: &[OrderedFold],
-        stages: &Stages,
-    ) {
-        let kernel_time = |step| 2 * stages.of_step(step) as u32;
-        let mut live_ranges = vec![];
-        for fold in sent {
-            live_ranges.push(StagedValue {
-                value: fold.value,
-                is_outgoing: true,
-                first_use: kernel_time(fold.step),
-                last_use: kernel_time(fold.step) + 1,
-            });
-        }
-        for arrival in arrivals.iter().filter(|arrival| arrival.is_message) {
-            live_ranges.push(StagedValue {
-                value: arrival.value,
-                is_outgoing: false,
-                first_use: kernel_time(arrival.written) + 1,
-                last_use: kernel_time(arrival.last_read),
-            });
-        }
-        live_ranges.sort_by_key(|staged| staged.first_use);
-
-        let mut scan = LinearScan::default();
-        for staged in live_ranges {
-            let buffer = scan.allocate(staged.first_use, staged.last_use).index;
-            if staged.is_outgoing {
-                self.outgoing.insert(staged.value, buffer);
-            } else {
-                self.incoming
-                    .insert(staged.value, Route::Network { buffer });
+impl Landings {
+    /// Each kernel has passes of its own, so it starts with all slots and cells free.
+    pub fn allocate(from_peers: &[Arrival], stages: &Stages) -> Landings {
+        let mut landings = Landings::default();
+        for of_stage in from_peers.chunk_by(|a, b| a.delivery(stages).1 == b.delivery(stages).1) {
+            let mut scan = LinearScan::default();
+            for (arrival, cell) in of_stage.iter().zip(0..) {
+                let first_use = arrival.written.saturating_sub(IDLE_STEPS);
+                let allocation = scan.allocate(first_use, arrival.last_read);
+                let landing = Landing {
+                    written: arrival.written,
+                    slot: allocation.index,
+                    cell,
+                    free_after: allocation.previous_use,
+                };
+                let delivery = arrival.delivery(stages);
+                landings.by_delivery.insert(delivery, landing);
             }
+            landings.slots = landings.slots.max(scan.place_count());
+            landings.cells = landings.cells.max(of_stage.len() as u32);
         }
-        self.staging_buffers = scan.place_count();
+        landings
     }
-}
-
-struct StagedValue {
-    value: ValueId,
-    is_outgoing: bool,
-    first_use: u32,
-    last_use: u32,
 }

@@ -4,10 +4,20 @@
 //! it. Finding the fewest cuts is the interval stabbing problem, and its greedy solution is
 //! optimal: take the intervals in the order of their ends, and cut as late as possible.
 
+use crate::fold_order::OrderedFold;
+
 /// The steps between which a message must move.
 pub(super) struct MessageSpan {
     pub written: u32,
     pub first_read: u32,
+}
+
+/// A fold, and the stage whose kernel runs it. One that forwards a value at the very start of a
+/// kernel has the last step of the stage before.
+#[derive(Clone, Copy)]
+pub(super) struct StagedFold {
+    pub stage: usize,
+    pub fold: OrderedFold,
 }
 
 /// All ranks of a group have the same stages, so their kernels and messages cannot wait for each

@@ -69,6 +69,39 @@ fn every_wait_names_an_earlier_step_and_every_target_lies_within_the_scratch() {
     }
 }
 
+/// A kernel makes many passes over the same slots, so nothing in them is left for the next one.
+#[test]
+fn a_kernel_reads_only_slots_that_were_written_in_its_own_stage() {
+    for seed in 0..600 {
+        let rng = &mut Rng::with_seed(seed);
+        let schedule = random_schedule(seed, rng);
+        let call = Call::random(&schedule, rng);
+        let nodes = random_hosts(call.size(), rng);
+        let programs = LoweredCall::new(call, &nodes).programs;
+        for stage in 0..programs[0].stages.len() {
+            let mut written = BTreeSet::new();
+            let mut read = BTreeSet::new();
+            for (program, position) in programs.iter().zip(0..) {
+                for fold in &program.stages[stage].folds {
+                    for operand in &fold.operands {
+                        if let Operand::Local { slot } | Operand::FromPeer { slot, .. } = *operand {
+                            read.insert((position, slot));
+                        }
+                    }
+                    for target in &fold.targets {
+                        match *target {
+                            Target::Local { slot } => written.insert((position, slot)),
+                            Target::ToPeer { peer, slot, .. } => written.insert((peer, slot)),
+                            Target::Output { .. } | Target::Staging { .. } => continue,
+                        };
+                    }
+                }
+            }
+            assert_eq!(read, written, "seed {seed}");
+        }
+    }
+}
+
 #[test]
 fn a_ring_needs_three_slots_and_one_kernel_for_each_hop_across_the_network() {
     let schedule = sample::proved(sample::ring(16, 100));
@@ -223,7 +256,7 @@ fn programs_print_for_people() {
 
 /// If these bytes change, the version must change too, and so must the decoder in C++.
 #[test]
-fn version_1_has_these_bytes() {
+fn version_2_has_these_bytes() {
     // A number of chunks over 127 takes two bytes.
     let mut step = Step::default();
     for rank in 0..3 {
@@ -236,24 +269,32 @@ fn version_1_has_these_bytes() {
     let chunks: &[u8] = &[0, 0xac, 0x02];
     #[rustfmt::skip]
     let expected: &[&[u8]] = &[
-        &[1],                                 // the version
+        &[2],                                 // the version
         &[1, 1],                              // one peer
         &[2],                                 // two stages
         &[1, 0], chunks,                      // one fold, in step 0
         &[0],                                 //   no wait
         &[1, 0, 0],                           //   from the input
-        &[2, 2, 1, 0, 0, 3, 0],               //   to a peer and to a staging buffer
+        &[0, 0],                              //   no partial sum
+        &[1, 3, 0],                           //   to a staging buffer
+        &[0],                                 //   no signal
+        &[1, 2, 0], chunks, &[0, 1],          // one send
+        &[1, 2, 1], chunks, &[0],             // one receive
+        &[2, 0], chunks,                      // two folds, of which the first forwards the input
+        &[0],                                 //   no wait
+        &[1, 0, 0],                           //   from the input
+        &[0, 0],                              //   no partial sum
+        &[1, 2, 1, 0, 0],                     //   to a peer
         &[1, 1],                              //   one signal
-        &[1, 2, 0], chunks, &[1],             // one send
-        &[1, 2, 1], chunks,                   // one receive
-        &[1, 1], chunks,                      // one fold, in step 1
+        &[1], chunks,                         // the second, in step 1
         &[1, 1, 0],                           //   one wait
         &[3, 0, 0, 2, 1, 0, 0, 3, 1],         //   from the input, a peer and a staging buffer
+        &[0, 0],                              //   no partial sum
         &[1, 0, 0],                           //   to the output
         &[0],                                 //   no signal
         &[0, 0],                              // no send and no receive
     ];
-    assert_eq!(ENCODING_VERSION, 1);
+    assert_eq!(ENCODING_VERSION, 2);
     assert_eq!(program.encode(), expected.concat(), "{program}");
 }
 
@@ -284,29 +325,35 @@ impl<'a> LoweredCall<'a> {
     }
 }
 
-/// Each item of `passes` is one pass of that call.
-fn check(passes: &[&LoweredCall], rng: &mut Rng) -> Result<(), Fault> {
+/// Each item of `rounds` is one round of that call, in which each kernel makes one pass.
+fn check(rounds: &[&LoweredCall], rng: &mut Rng) -> Result<(), Fault> {
     let mut job = Job::default();
-    for (pass, lowered) in passes.iter().enumerate() {
+    for (round, lowered) in rounds.iter().enumerate() {
         lowered
             .call
-            .add_expectations(&mut job, pass, &lowered.pieces);
+            .add_expectations(&mut job, round, &lowered.pieces);
     }
-    for position in 0..passes[0].programs.len() {
+    for position in 0..rounds[0].programs.len() {
         // Bands share the memory, so a pass waits for the peers of every band.
         let mut peers = BTreeSet::new();
-        for lowered in passes {
+        for lowered in rounds {
             peers.extend(&lowered.programs[position].peers);
         }
         let mut actions = vec![];
-        for (pass, lowered) in passes.iter().enumerate() {
-            let mut lane = Lane {
-                lowered,
-                position,
-                pass,
-                actions: &mut actions,
-            };
-            lane.run_pass(&peers);
+        let mut pass = 0;
+        for (round, lowered) in rounds.iter().enumerate() {
+            for stage in &lowered.programs[position].stages {
+                let mut lane = Lane {
+                    lowered,
+                    position,
+                    round,
+                    pass,
+                    actions: &mut actions,
+                };
+                lane.run_pass(stage, &peers);
+                lane.exchange_messages(stage);
+                pass += 1;
+            }
         }
         job.actions_by_rank.push(actions);
     }
@@ -317,22 +364,20 @@ fn check(passes: &[&LoweredCall], rng: &mut Rng) -> Result<(), Fault> {
 struct Lane<'a> {
     lowered: &'a LoweredCall<'a>,
     position: usize,
+    round: usize,
     pass: usize,
     actions: &'a mut Vec<Action>,
 }
 
 impl Lane<'_> {
-    fn run_pass(&mut self, peers: &BTreeSet<u32>) {
+    fn run_pass(&mut self, stage: &Stage, peers: &BTreeSet<u32>) {
         if let Some(earlier) = self.pass.checked_sub(2) {
             for &peer in peers {
                 self.wait(peer, Tick::end_of(earlier));
             }
         }
-        for stage in &self.lowered.programs[self.position].stages {
-            for fold in &stage.folds {
-                self.run_fold(fold);
-            }
-            self.exchange_messages(stage);
+        for fold in &stage.folds {
+            self.run_fold(fold);
         }
         for &peer in peers {
             self.signal(peer, Tick::end_of(self.pass));
@@ -410,7 +455,7 @@ impl Lane<'_> {
     fn in_buffer(&self, buffer: Buffer, block: u32, fold: &Fold) -> Location {
         let chunks = fold.chunks.start.into()..fold.chunks.end.into();
         let call = &self.lowered.call;
-        call.locate(self.position, self.pass, buffer, block, chunks)
+        call.locate(self.position, self.round, buffer, block, chunks)
     }
 
     fn slot(&self, owner: usize, slot: u32) -> Location {

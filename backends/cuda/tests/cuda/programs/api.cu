@@ -88,12 +88,50 @@ void sums_are_right(int position, const char *collective) {
     for (const size_t count : {5, 0, 40001, 100}) worker.check_sums(count);
 }
 
-void sums_are_right_across_the_network(int position) {
-    if (kanga::count_gpus() >= RANKS) {
-        sums_are_right(position, "across");
-    } else if (position == 0) {
-        printf("left out: NCCL between processes, which needs %d GPUs\n", RANKS);
+// The host may learn of a failure while it is still enqueueing the call.
+void expect_call_to_fail(Worker &worker, size_t count, const std::string &phrase) {
+    {
+        const IgnoreRaces guard;
+        worker.launch(count);
     }
+    worker.expect_failure(phrase);
+}
+
+// The larger counts take other numbers of rounds, and so of messages.
+void different_counts_fail_across_the_network(int position, size_t count_at_position_3) {
+    Worker worker(position, "across", 0, 0);
+    expect_success(worker.connect());
+    worker.check_sums(10);
+    barrier();
+    expect_call_to_fail(worker, position == 3 ? count_at_position_3 : 100, "made one call with different counts");
+}
+
+// One whole node stays away, so the other waits in NCCL and not in a kernel of ours.
+void an_absent_node_is_a_timeout(int position) {
+    Worker worker(position, "across", 0, 5);
+    expect_success(worker.connect());
+    if (position < 2) expect_call_to_fail(worker, 1000, "timed out waiting for the network");
+}
+
+void two_stuck_communicators_can_be_aborted_in_turn(int position) {
+    Worker first(position, "across", 0, 0);
+    Worker second(position, "across", 0, 0);
+    for (Worker *worker : {&first, &second}) expect_success(worker->connect());
+    if (position >= 2) return barrier();
+    for (Worker *worker : {&first, &second}) expect_success(worker->launch(1000));
+    barrier();
+    for (Worker *worker : {&first, &second}) expect_success(kanga_abort(worker->comm));
+    for (Worker *worker : {&first, &second}) worker->expect_failure("was aborted");
+}
+
+void across_the_network(const std::function<void(int)> &scenario) {
+    run_in_processes(RANKS, [&](int position) {
+        if (kanga::count_gpus() >= RANKS) {
+            scenario(position);
+        } else if (position == 0) {
+            printf("left out: NCCL between processes, which needs %d GPUs\n", RANKS);
+        }
+    });
 }
 
 void an_absent_rank_is_a_timeout(int position, const char *collective, size_t count) {
@@ -192,15 +230,15 @@ void a_damaged_program_is_refused() {
         expect(error.find(phrase) != std::string::npos, "\"" + error + "\" lacks: " + phrase);
     };
     // This has no peer and one stage, whose one fold copies chunks 0 to 299 of the input to the output.
-    const std::string bytes = "\1\0\1\1\1\0\xac\2\0\1\0\0\1\0\0\0\0\0"s;
+    const std::string bytes = "\2\0\1\1\1\0\xac\2\0\1\0\0\0\0\1\0\0\0\0\0"s;
     const kanga::Program program = kanga::ProgramDecoder::decode(bytes);
     expect(program.stages.at(0).folds.at(0).chunks.end == 300, "a number of two bytes was misread");
     for (size_t length = 0; length < bytes.size(); length++) expect_refusal(bytes.substr(0, length), "cut short");
-    expect_refusal("\2" + bytes.substr(1), "has version 2, and this runtime reads 1");
+    expect_refusal("\1" + bytes.substr(1), "has version 1, and this runtime reads 2");
     expect_refusal(bytes + '\0', "bytes after its end");
     expect_refusal(bytes.substr(0, 10) + '\4' + bytes.substr(11), "unknown kind");
-    expect_refusal("\1\xff\xff\xff\xff\x10", "more than 32 bits");
-    expect_refusal("\1\xff\xff\xff\xff\x0f", "cut short");
+    expect_refusal("\2\xff\xff\xff\xff\x10", "more than 32 bits");
+    expect_refusal("\2\xff\xff\xff\xff\x0f", "cut short");
 }
 
 #ifdef KANGA_EMULATED
@@ -210,6 +248,88 @@ void missing_peer_access_is_named(int position) {
     Worker worker(position, "mesh");
     expect_error([&] { return worker.connect(); },
                  "position 1 cannot reach position 3: device 1 has no peer access to device 3");
+}
+
+void misplaced_ranks_are_named() {
+    // Positions 0 and 1 should share a node.
+    emulator::machine.hosts = {{2, 7}};
+    run_in_processes(RANKS, [](int position) {
+        Worker worker(position, "across");
+        expect_error([&] { return worker.connect(); }, "in one node, but they run on the hosts host0 and host7");
+    });
+    emulator::machine.hosts = {};
+}
+
+void no_context_is_made_on_a_gpu_that_is_not_used() {
+    emulator::machine.contexts = {};
+    run_in_processes(RANKS, [](int position) {
+        emulator::set_context(nullptr);
+        kanga_cuda_comm *comm;
+        expect_success(kanga_create(&comm, "across", 0, position, &position, 60));
+        expect_success(kanga_connect(comm, all_gather, &position));
+        expect_success(kanga_destroy(comm, all_gather, &position));
+        expect(!emulator::scheduler.current->has_context, "the caller was left with a context");
+    });
+    expect(emulator::machine.contexts.size() == RANKS, "a process has a context on another's GPU");
+}
+
+// Only the kernels of the first node know of the failure, so its NCCL goes on sending what its buffers happen to hold.
+void a_failed_rank_sends_no_data_across_the_network(int position) {
+    Worker worker(position, "across", 0, 0);
+    expect_success(worker.connect());
+    const kanga::LocalRank &rank = worker.comm->local_ranks[0];
+    kanga::Mutex &watchdogs_way = worker.comm->network_mutex;
+    cudaGraph_t graph;
+    KANGA_CALL(cudaStreamBeginCapture, worker.stream, cudaStreamCaptureModeThreadLocal);
+    expect_success(worker.launch(100));
+    KANGA_CALL(cudaStreamEndCapture, worker.stream, &graph);
+    {
+        const std::lock_guard<kanga::Mutex> lock(watchdogs_way);
+        const uint64_t failure = kanga::failure_word(kanga::Cause::timeout, 0, 1);
+        if (position < 2) KANGA_CALL(cudaMemcpy, rank.arena, &failure, sizeof failure, cudaMemcpyHostToDevice);
+        barrier();
+        KANGA_CALL(cudaGraphLaunch, graph, worker.stream);
+        KANGA_CALL(cudaStreamSynchronize, worker.stream);
+    }
+    worker.expect_failure("position 0 timed out waiting for position 1");
+    KANGA_CALL(cudaGraphDestroy, graph);
+}
+
+void an_error_of_nccl_ends_the_call(int position) {
+    Worker worker(position, "across", 0, 0);
+    expect_success(worker.connect());
+    if (position >= 2) return;
+    expect_success(worker.launch(100));
+    {
+        const std::lock_guard<kanga::Mutex> lock(worker.comm->network_mutex);
+        const IgnoreRaces guard;
+        if (const ncclComm_t nccl = worker.comm->local_ranks[0].nccl) nccl->error = ncclRemoteError;
+    }
+    worker.expect_failure("NCCL failed at position");
+}
+
+// Position 3 passes on an id that the others do not have.
+void a_rank_that_never_joins_nccl_is_a_timeout(int position) {
+    const auto exchange = [](void *context, const void *mine, void *all, size_t bytes) {
+        all_gather(context, mine, all, bytes);
+        if (bytes != sizeof(kanga::PeerInfo) || *static_cast<int *>(context) != 3) return 0;
+        return int(ncclGetUniqueId(reinterpret_cast<ncclUniqueId *>(static_cast<kanga::PeerInfo *>(all)->nccl_id)));
+    };
+    Worker worker(position, "across", 0, 2);
+    expect_error([&] { return kanga_connect(worker.comm, exchange, &position); }, "timed out waiting for the network");
+}
+
+void rounds_overlap_and_stay_within_their_launches() {
+    emulator::Machine &machine = emulator::machine;
+    kanga::LocalGroup ranks(kanga::find_collective("across"), 0);
+    const kanga::Buffers buffers(ranks, 20000, false, 0);
+    machine.kernels_launched = machine.nccl_groups_launched = machine.kernels_beside_the_network = 0;
+    buffers.launch();
+    ranks.synchronize();
+    const long launches = (machine.kernels_launched + machine.nccl_groups_launched) / RANKS;
+    expect(launches > 32 && launches <= 64, kanga::join("a call took ", launches, " launches"));
+    expect(machine.kernels_beside_the_network > 2 * RANKS, "no kernel ran beside the network");
+    ranks.close();
 }
 
 void a_call_within_a_node_is_one_launch_for_each_gpu() {
@@ -291,8 +411,6 @@ bool is_planted_error_reported(const kanga::LocalGroup &ranks, const kanga::Buff
 
 // Makes each call of CUDA and NCCL fail in turn.
 void every_error_is_reported() {
-    // Four functions of the API end by giving the caller back its device, and by then there is nobody left to tell.
-    constexpr long UNREPORTABLE = 4;
     kanga::LocalGroup ranks(kanga::find_collective("across"), 0);
     const kanga::Buffers buffers(ranks, 8, false, 0);
     long planted = 0;
@@ -306,8 +424,7 @@ void every_error_is_reported() {
         planted++;
         if (!is_reported) lost++;
     }
-    expect(planted > 100 && lost == UNREPORTABLE,
-           std::to_string(lost) + " of " + std::to_string(planted) + " errors were lost");
+    expect(planted > 100 && lost == 0, std::to_string(lost) + " of " + std::to_string(planted) + " errors were lost");
     ranks.close();
 }
 #endif
@@ -319,7 +436,13 @@ int main() {
     for (const char *collective : {"ring", "mesh", "mixed"}) {
         run_in_processes(RANKS, [&](int position) { sums_are_right(position, collective); });
     }
-    run_in_processes(RANKS, sums_are_right_across_the_network);
+    const auto sums_are_right_across = [](int position) { sums_are_right(position, "across"); };
+    across_the_network(sums_are_right_across);
+    for (const size_t count : {0, 99, 90000}) {
+        across_the_network([&](int position) { different_counts_fail_across_the_network(position, count); });
+    }
+    across_the_network(an_absent_node_is_a_timeout);
+    across_the_network(two_stuck_communicators_can_be_aborted_in_turn);
     for (const size_t count : {0, 10, 90000}) {
         run_in_processes(RANKS, [&](int position) { an_absent_rank_is_a_timeout(position, "mesh", count); });
     }
@@ -334,7 +457,13 @@ int main() {
     run_in_processes(RANKS, an_abort_reaches_every_rank);
     run_in_processes(RANKS, different_schedules_do_not_connect);
 #ifdef KANGA_EMULATED
-    run_in_processes(RANKS, sums_are_right_across_the_network, true);
+    run_in_processes(RANKS, sums_are_right_across, true);
+    run_in_processes(RANKS, a_failed_rank_sends_no_data_across_the_network);
+    run_in_processes(RANKS, an_error_of_nccl_ends_the_call);
+    run_in_processes(RANKS, a_rank_that_never_joins_nccl_is_a_timeout);
+    misplaced_ranks_are_named();
+    no_context_is_made_on_a_gpu_that_is_not_used();
+    rounds_overlap_and_stay_within_their_launches();
     a_call_within_a_node_is_one_launch_for_each_gpu();
     the_protocol_that_runs_is_the_bands();
     all_positions_give_up_ll128_together();
