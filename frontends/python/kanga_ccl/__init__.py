@@ -3,9 +3,14 @@
 `import kanga_ccl.torch` adds the backend "kanga" to `torch.distributed`.
 """
 
+from pathlib import Path as _Path
+
 from ._compiling import Explanation, compile, explain, load
 from ._native import VERSION as _VERSION
 from ._native import Communicator, Error, Schedule
 
 __version__: str = _VERSION
-__all__ = ["Communicator", "Error", "Explanation", "Schedule", "compile", "explain", "load"]
+NCCL_LIBRARY: str = str(_Path(__file__).with_name("libkanga_nccl.so"))
+"""The path of the library to put in front of NCCL. Only a wheel for Linux has that file."""
+
+__all__ = ["NCCL_LIBRARY", "Communicator", "Error", "Explanation", "Schedule", "compile", "explain", "load"]
