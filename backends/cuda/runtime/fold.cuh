@@ -67,7 +67,7 @@ template <class Format, Op op, class Mover> struct Folder {
     const Tile &tile;
     const Mover mover;
     Share<Format, Mover> share;
-    Wide totals[ELEMENTS];
+    Wide totals[ELEMENTS] = {};
 
     __device__ Folder(const Tile &tile, Mover mover) : tile(tile), mover(mover) {}
 
@@ -79,7 +79,7 @@ template <class Format, Op op, class Mover> struct Folder {
 #pragma unroll 1
         for (uint32_t first = 0; first < tile.operand_count; first += AT_ONCE) {
             // Several operands are on their way before the first of them is needed.
-            Requests requests[AT_ONCE];
+            Requests requests[AT_ONCE] = {};
             // Planes that this operand lacks would otherwise keep registers for those of the operand before.
             share = {};
 #pragma unroll

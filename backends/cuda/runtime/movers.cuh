@@ -55,7 +55,8 @@ template <class Format> struct Burst {
     // The wider the elements grow in the fold, the fewer fit in the registers.
     static constexpr int GROWTH = sizeof(typename Format::Wide) / sizeof(typename Format::Bits);
     static constexpr int PACKS = PLANES<Format> > 1 ? 4 / PLANES<Format> : GROWTH > 1 ? 2 : 4;
-    static constexpr int OPERANDS_AT_ONCE = PLANES<Format> > 2 ? 1 : 2;
+    static constexpr bool IS_EXACT_SUM = PLANES<Format> > 1 && !IS_FLOAT<typename Format::Wide>;
+    static constexpr int OPERANDS_AT_ONCE = IS_EXACT_SUM ? 1 : 2;
     static constexpr uint32_t STRIDE = KANGA_THREADS * 16;
     using Request = PackType[PACKS];
     uint32_t offset, end;
@@ -104,10 +105,9 @@ template <class Format, int bytes> struct Single {
     static constexpr bool HAS_FLAGS = bytes == 8;
     static constexpr int PACKS = 1;
     static constexpr int OPERANDS_AT_ONCE = HAS_FLAGS ? 4 / PLANES<Format> : 1;
+    // A cell's two words come as they are. A plain pack fills as many of the bytes as it has.
     struct Request {
-        PackType pack;
-        uint64_t low = 0;
-        uint64_t high = 0;
+        uint64_t low, high;
     };
     uint32_t offset;
 
@@ -115,13 +115,21 @@ template <class Format, int bytes> struct Single {
         if (HAS_FLAGS && from.memory == Memory::cell) {
             load_relaxed(words_in(tile, from, plane), request.low, request.high);
         } else {
-            load_plain(tile, from, plane, request.pack);
+            PackType pack;
+            load_plain(tile, from, plane, pack);
+            request.low = pack.words[0] | uint64_t(pack.words[1]) << 32;
+            if constexpr (!HAS_FLAGS) request.high = pack.words[2] | uint64_t(pack.words[3]) << 32;
         }
     }
 
     __device__ bool take(const Tile &tile, Word::Access from, int plane, Request &request, PackType (&packs)[1]) const {
-        packs[0] = request.pack;
-        if (!HAS_FLAGS || from.memory != Memory::cell) return true;
+        if (!HAS_FLAGS || from.memory != Memory::cell) {
+#pragma unroll
+            for (int i = 0; i < bytes / 4; i++) {
+                packs[0].words[i] = uint32_t((i < 2 ? request.low : request.high) >> i % 2 * 32);
+            }
+            return true;
+        }
         const auto has_arrived = [&] { return request.low >> 32 == tile.flag && request.high >> 32 == tile.flag; };
         if (!has_arrived()) {
             const uint64_t *words = words_in(tile, from, plane);

@@ -131,6 +131,8 @@ inline void connect_every_pair(kanga_cuda_comm &comm) {
     for (const LocalRank &rank : comm.local_ranks) {
         await_on_host(comm, [&] {
             const cudaError_t state = cudaStreamQuery(rank.network_stream);
+            // That a stream is busy is no error, and should not surface in the caller's own checks.
+            if (state == cudaErrorNotReady) cudaGetLastError();
             if (state != cudaErrorNotReady) check(state, "cudaStreamQuery");
             return state == cudaSuccess;
         });

@@ -23,7 +23,8 @@ macro_rules! collective {
             input: *const c_void, output: *mut c_void, count: usize, dtype: c_int,
             $($extra: c_int,)* comm: Comm, stream: Stream,
         ) -> Status {
-            let call = Call { $($extra,)* ..Call::copy(Kind::$kind, input, output, count, dtype, comm, stream) };
+            let copy = Call::copy(Kind::$kind, input, output, count, dtype, comm, stream);
+            let call = Call { $($extra,)* ..copy };
             // SAFETY: the program vouches for the call.
             unsafe { dispatch(&call, None, || call.forward()) }
         }
@@ -33,7 +34,8 @@ macro_rules! collective {
             input: *const c_void, output: *mut c_void, count: usize, dtype: c_int,
             $($extra: c_int,)* comm: Comm, stream: Stream, config: *const CollectiveConfig,
         ) -> Status {
-            let call = Call { $($extra,)* ..Call::copy(Kind::$kind, input, output, count, dtype, comm, stream) };
+            let copy = Call::copy(Kind::$kind, input, output, count, dtype, comm, stream);
+            let call = Call { $($extra,)* ..copy };
             // SAFETY: the program vouches for the call and its configuration.
             unsafe {
                 dispatch(&call, config.as_ref(), || {
