@@ -32,6 +32,17 @@ const DEFAULT_SEED_COUNT: u64 = 400;
 /// Six algorithms do 5 each, ten do 3, two do 2, and two do 1.
 const POSSIBLE_PAIRS: usize = 8 + 6 * 5 + 10 * 3 + 2 * 2 + 2;
 
+/// The generator seldom draws a broadcast on a torus.
+const RARELY_DRAWN: &str = "
+    topology t {
+        node {
+            x = ring(3, bandwidth = 50 GB/s, latency = 1 us)
+            y = ring(5, bandwidth = 50 GB/s, latency = 1 us)
+        }
+        faults { absent(4) }
+    }
+    collective c = broadcast(root = 6, size = 1 KiB .. 2 MiB)";
+
 /// Two times that differ by a smaller part than this are equal but for rounding.
 const ROUNDING_ERROR: f64 = 1e-6;
 
@@ -41,7 +52,8 @@ type Coverage = BTreeSet<(Algorithm, Kind)>;
 #[test]
 fn what_compiles_is_right_and_priced_as_built() {
     let seeds = seeds();
-    let coverage = check_in_parallel(&seeds);
+    let mut coverage = check_in_parallel(&seeds);
+    coverage.extend(check_source(RARELY_DRAWN, &mut Rng::with_seed(0)));
     // A generator that stopped reaching some algorithm would otherwise go unnoticed.
     if seeds.end - seeds.start >= DEFAULT_SEED_COUNT {
         assert_eq!(coverage.len(), POSSIBLE_PAIRS, "only {coverage:?}");
