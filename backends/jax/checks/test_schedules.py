@@ -46,6 +46,20 @@ def reference(collective, x):
     }[collective["kind"]]()
 
 
+def reference_with_absent_ranks(collective, x, ranks):
+    """JAX's own groups must cover every device, so this works from all inputs. An absent rank gets zeros."""
+    (group,) = collective["groups"]
+    inputs = lax.all_gather(x, "i")[np.array(group)]
+    size = len(group)
+    outputs = {
+        "all_gather": lambda: jnp.tile(inputs.reshape(-1), (size, 1)),
+        "broadcast": lambda: jnp.tile(inputs[collective.get("root", 0)], (size, 1)),
+        "all_to_all": lambda: inputs.reshape(size, size, -1).swapaxes(0, 1).reshape(size, -1),
+    }[collective["kind"]]()
+    by_rank = jnp.zeros((ranks, outputs.shape[1]), x.dtype).at[np.array(group)].set(outputs)
+    return by_rank[lax.axis_index("i")]
+
+
 def check(source, counts):
     """Calls every collective of `source` with blocks of each count, first on exact floats and then on inexact ones."""
     schedule = compile_to_json(source)
@@ -61,7 +75,12 @@ def check(source, counts):
     def both(inputs):
         pairs = {}
         for (name, count), x in inputs.items():
-            pairs[name, count] = (getattr(module, name)(x, "i"), reference(fixed[name], x))
+            collective = fixed[name]
+            if sum(map(len, collective["groups"])) == schedule["ranks"]:
+                right = reference(collective, x)
+            else:
+                right = reference_with_absent_ranks(collective, x, schedule["ranks"])
+            pairs[name, count] = (getattr(module, name)(x, "i"), right)
         return pairs
 
     # JAX's own psum takes axis_index_groups only without the check.
@@ -120,7 +139,8 @@ def test_a_block_may_have_more_elements_than_32_bits_can_count():
 
 
 def test_the_size_picks_the_band():
-    module = emit(on_a_switch(8, "collective sum = all_reduce() collective scatter = reduce_scatter()"))
+    collectives = "collective sum = all_reduce(single_step_max = 32 KiB) collective scatter = reduce_scatter()"
+    module = emit(on_a_switch(8, collectives))
 
     def calls(function, size):
         return len(communication_in(traced_equations(lambda x: function(x, "i"), 8, (size // 4,))))
