@@ -203,7 +203,8 @@ fn turning_points(planner: &mut Planner, range: Sizes, max_sources: u64) -> Vec<
         let algorithm = |recipe: &Option<Recipe>| recipe.as_ref().map(|it| it.algorithm);
         let is_minor =
             !is_every_size_wanted && threshold >= LARGE && algorithm(&next) == algorithm(&recipe);
-        if next != recipe && !is_minor {
+        // Without latency, a limit can be zero, and no call needs a band for that alone.
+        if next != recipe && !is_minor && threshold > Bytes(0) {
             turning_points.push(threshold);
         }
         recipe = next;

@@ -62,7 +62,7 @@ impl Probe {
         let Some(better_seconds) = seconds_if_buildable(planner, &better, query) else {
             return;
         };
-        let is_steep = STEEP * better_seconds <= self.seconds;
+        let is_steep = self.seconds > 0.0 && STEEP * better_seconds <= self.seconds;
         let beats = |known: &Cliff| NEAR * better_seconds < known.better_seconds;
         if is_steep && self.cliff.as_ref().is_none_or(beats) {
             self.cliff = Some(Cliff {

@@ -324,3 +324,15 @@ fn equal_requests_get_equal_bands_and_their_own_warnings() {
     let warnings = warnings.to_string();
     assert!(warnings.contains("`c` would be") && warnings.contains("`twin` would be"));
 }
+
+#[test]
+fn a_machine_without_latency_gets_no_band_and_no_warning_for_empty_calls() {
+    let topology = "node { gpu = switch(4, bandwidth = 1 GB/s) }";
+    let Compiled { schedule, warnings } = try_compile(topology, "all_reduce()").unwrap();
+    assert_eq!(warnings.to_string(), "");
+    let first = &schedule.collectives[0].bands[0];
+    assert_eq!(first.max_bytes, Some(Bytes(1 << 20)));
+
+    let of_nothing = try_compile(topology, "all_reduce(size = 0)").unwrap();
+    assert_eq!(of_nothing.warnings.to_string(), "");
+}

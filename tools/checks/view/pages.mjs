@@ -10,7 +10,7 @@ export const LINK = "bandwidth = 1 GB/s, latency = 1 us";
 export const FOUR_GPUS = `topology four { node { gpu = switch(4, ${LINK}) } }`;
 export const RING = `${FOUR_GPUS} collective sum = all_reduce(size = 4 kB, algorithm = ring)`;
 /** It has four bands. */
-export const EVERY_SIZE = `${FOUR_GPUS} collective sum = all_reduce()`;
+export const EVERY_SIZE = `${FOUR_GPUS} collective sum = all_reduce(single_step_max = 32 KiB)`;
 
 const EXAMPLES = new URL("../../../examples/", import.meta.url);
 const MAX_OUTPUT_BYTES = 1 << 28;
