@@ -109,7 +109,9 @@ test("every kind plays to its end, with groups and faults, in the dark on a phon
 });
 
 test("1,024 ranks are 128 squares, of which any opens", async () => {
-  await tab.open("topology t { use dgx_h100(nodes = 128) } collective c = all_reduce(size = 64 MiB, slices = 1)");
+  // These settings give a ring inside the nodes, and RDH across them.
+  const settings = "slices = 1, mesh_max = 1 MiB, rdh_max = 56 MiB, disable = [grouped_mesh]";
+  await tab.open(`topology t { use dgx_h100(nodes = 128) } collective c = all_reduce(size = 64 MiB, ${settings})`);
   assert.equal(await tab.count("#overview .tile"), 128);
   assert.equal(await tab.count("#inset .tile"), 8);
   assert.ok((await tab.count("*")) < 2_000);
