@@ -70,6 +70,9 @@ def main() -> None:
         return
     device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     torch.cuda.set_device(device)
+    if torch.cuda.device_count() < int(os.environ["LOCAL_WORLD_SIZE"]):
+        # NCCL refuses two ranks on one GPU, unless it takes them to be on different hosts.
+        os.environ["NCCL_HOSTID"] = os.environ["RANK"]
     dist.init_process_group("nccl", device_id=device)
     for count in (1, 1001, 1 << 20):
         check_collectives(None, count)

@@ -1,6 +1,6 @@
 //! Sets of schedules to try, with calls whose outputs must have the interpreter's bits.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use fastrand::Rng;
 use itertools::iproduct;
@@ -169,8 +169,8 @@ impl Suite {
 }
 
 fn golden_schedules() -> Vec<Proved> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../golden/listings");
-    let entries = fs::read_dir(folder).unwrap();
+    // The path is relative to the crate, since the test may have been built on another machine.
+    let entries = fs::read_dir("../../golden/listings").unwrap();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|ending| ending == "kanga"));
     paths.sort();

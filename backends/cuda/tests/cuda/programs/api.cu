@@ -124,13 +124,11 @@ void two_stuck_communicators_can_be_aborted_in_turn(int position) {
     for (Worker *worker : {&first, &second}) worker->expect_failure("was aborted");
 }
 
+// NCCL refuses two ranks on one GPU, unless it takes them to be on different hosts. It then uses its sockets.
 void across_the_network(const std::function<void(int)> &scenario) {
     run_in_processes(RANKS, [&](int position) {
-        if (kanga::count_gpus() >= RANKS) {
-            scenario(position);
-        } else if (position == 0) {
-            printf("left out: NCCL between processes, which needs %d GPUs\n", RANKS);
-        }
+        if (kanga::count_gpus() < RANKS) setenv("NCCL_HOSTID", std::to_string(position).c_str(), 1);
+        scenario(position);
     });
 }
 
