@@ -14,6 +14,18 @@ pub struct Call<'a> {
     /// The pairs of a permute, each with its sender first. A call finds its schedule fastest if they
     /// are sorted by receiver.
     pub pairs: &'a [(usize, usize)],
+    pub portion: Portion,
+}
+
+/// How much of a collective a call wants. A portion runs only those parts of the collective's proved
+/// schedule that its outputs depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Portion {
+    Whole,
+    /// A gather is the portion of an all-gather that ends at the root.
+    ToRoot,
+    /// A scatter is the portion of an all-to-all that starts at the root.
+    FromRoot,
 }
 
 impl Call<'_> {
@@ -26,7 +38,29 @@ impl Call<'_> {
             kind,
             root,
             pairs: &[],
+            portion: Portion::Whole,
         }
+    }
+
+    /// Every member has an input of one block, and the root has an output with all of them.
+    pub const fn gather(root: usize) -> Call<'static> {
+        Call {
+            portion: Portion::ToRoot,
+            ..Call::rooted(Kind::AllGather, root)
+        }
+    }
+
+    /// The root has an input with a block for each member, and every member has an output of one.
+    pub const fn scatter(root: usize) -> Call<'static> {
+        Call {
+            portion: Portion::FromRoot,
+            ..Call::rooted(Kind::AllToAll, root)
+        }
+    }
+
+    #[inline]
+    pub fn has_root(self) -> bool {
+        self.kind.has_root() || self.portion != Portion::Whole
     }
 
     /// Checks the pairs against a group of `size`, and returns them sorted by receiver.
@@ -54,6 +88,8 @@ fn take_role(has_role: &mut [bool], position: usize, role: &'static str) -> Resu
 impl fmt::Display for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.kind {
+            _ if self.portion == Portion::ToRoot => write!(f, "gather with root {}", self.root),
+            _ if self.portion == Portion::FromRoot => write!(f, "scatter with root {}", self.root),
             Kind::Permute => f.write_str("a permute with these pairs"),
             kind if kind.has_root() => write!(f, "{kind} with root {}", self.root),
             kind => write!(f, "{kind}"),

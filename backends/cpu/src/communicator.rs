@@ -1,7 +1,7 @@
 //! One rank's handle on a group, for all collectives.
 #![allow(unsafe_code)]
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use kanga_ir::{Accumulate, Kind, Op, Order};
@@ -13,16 +13,17 @@ use crate::{
     call::Call,
     element::Element,
     error::Error,
-    executor::{Executor, RankSchedule, VaryingBuffers},
+    executor::{Executor, RankSchedule, RawBlock, VaryingBuffers, VaryingTables},
+    hosts::Hosts,
     lowered::{Lowered, Members},
     operation::Operation,
     summation::Summation,
     transport::{Connection, Transport},
 };
 
-/// Makes a schedule for a call that has none, given the host of each position and the order of its
+/// Makes a schedule for a call that has none, given the group's hosts and the order of its
 /// sums. All ranks must get the same one.
-pub type ScheduleCompiler = fn(Call, &[usize], Order, Members) -> Result<Arc<Lowered>, String>;
+pub type ScheduleCompiler = fn(Call, &Hosts, Order, Members) -> Result<Arc<Lowered>, String>;
 
 /// Each list of pairs needs a schedule of its own. Beyond this many, the oldest one that was
 /// compiled is forgotten.
@@ -39,6 +40,9 @@ pub struct Communicator {
     /// The schedules of each kind. Those that were loaded come before those that were compiled.
     schedules: [Vec<RankSchedule>; Kind::VARIANTS.len()],
     loaded_permutes: usize,
+    varying_tables: VaryingTables,
+    /// The blocks of the latest all_to_all_v: first those that it sent, and then those that it received.
+    blocks: BlockList,
     /// What the caller asks of every reduction.
     summation: Summation,
     compile: ScheduleCompiler,
@@ -46,13 +50,22 @@ pub struct Communicator {
     failure: Option<Error>,
 }
 
+#[derive(Default)]
+struct BlockList(Vec<RawBlock>);
+
+// SAFETY: the blocks are written afresh before each use.
+unsafe impl Send for BlockList {}
+
 impl Communicator {
     pub fn new(connection: Connection, compile: ScheduleCompiler) -> Communicator {
         let size = connection.hosts().by_position().len();
+        let position = connection.position();
         Communicator {
-            executor: Executor::new(connection, size),
+            executor: Executor::new(connection, position, size),
             schedules: Default::default(),
             loaded_permutes: 0,
+            varying_tables: VaryingTables::default(),
+            blocks: BlockList(Vec::with_capacity(2 * size)),
             summation: Summation::default(),
             compile,
             failure: None,
@@ -73,6 +86,11 @@ impl Communicator {
     #[inline]
     pub fn hosts(&self) -> &[usize] {
         self.executor.transport.hosts().by_position()
+    }
+
+    #[inline]
+    pub fn spans_hosts(&self) -> bool {
+        self.executor.transport.hosts().count() > 1
     }
 
     /// Says whose programs a schedule must have for this rank to load it.
@@ -225,10 +243,61 @@ impl Communicator {
         operation: Operation,
         buffers: VaryingBuffers,
     ) -> Result<(), Error> {
-        // SAFETY: the schedule is this executor's.
-        self.attempt(Call::of(Kind::AllToAllV), |executor, schedule| unsafe {
-            executor.run_v(schedule, operation, buffers)
-        })
+        let element_bytes = operation.element.bytes();
+        let VaryingBuffers {
+            input,
+            send_counts,
+            output,
+            receive_counts,
+        } = buffers;
+        let call = Call::of(Kind::AllToAllV);
+        self.attempt(call, |_, schedule| {
+            let rank = schedule.rank;
+            rank.check_send_counts(input.len() / element_bytes, send_counts)?;
+            rank.check_receive_counts(output.len() / element_bytes, receive_counts)
+        })?;
+
+        let mut blocks = mem::take(&mut self.blocks);
+        blocks.0.clear();
+        let inputs = (input.as_ptr().cast_mut(), send_counts);
+        for (mut start, counts) in [inputs, (output.as_mut_ptr(), receive_counts)] {
+            for &length in counts {
+                blocks.0.push(RawBlock { start, length });
+                start = start.wrapping_add(length * element_bytes);
+            }
+        }
+        let (sent, received) = blocks.0.split_at(send_counts.len());
+        // SAFETY: the blocks fill the two buffers, which stay borrowed.
+        let outcome = unsafe { self.run_on_blocks(call.kind, operation, sent, received) };
+        self.blocks = blocks;
+        outcome
+    }
+
+    /// Runs an all_to_all_v, or an all-gather of unequal inputs, on blocks that may lie anywhere.
+    ///
+    /// # Safety
+    /// The blocks that are sent can be read, and those that are received written. The latter overlap
+    /// no other block, except that this rank's own may be the very one that it sends to itself.
+    ///
+    /// # Panics
+    /// If the kind is another, or if there are not as many blocks as it has.
+    pub unsafe fn run_on_blocks(
+        &mut self,
+        kind: Kind,
+        operation: Operation,
+        sent: &[RawBlock],
+        received: &[RawBlock],
+    ) -> Result<(), Error> {
+        assert!(matches!(kind, Kind::AllToAllV | Kind::AllGather));
+        let mut tables = mem::take(&mut self.varying_tables);
+        let outcome = self.attempt(Call::of(kind), |executor, schedule| {
+            assert_eq!(sent.len() as u64, schedule.rank.input.count);
+            assert_eq!(received.len(), schedule.rank.size);
+            // SAFETY: the schedule is this executor's, and the caller vouches for the memory.
+            unsafe { executor.run_varying(schedule, operation, sent, received, &mut tables) }
+        });
+        self.varying_tables = tables;
+        outcome
     }
 
     /// Ends the group, and returns the first error that it had.
@@ -287,8 +356,9 @@ impl Communicator {
         } else {
             Order::Any
         };
-        let lowered = (self.compile)(call, self.hosts(), order, self.members_to_lower())
-            .map_err(no_schedule)?;
+        let hosts = self.executor.transport.hosts();
+        let lowered =
+            (self.compile)(call, hosts, order, self.members_to_lower()).map_err(no_schedule)?;
         let mut schedule = self.prepare(&lowered)?;
         schedule.ask_to_accumulate(self.summation.accumulate);
         if !schedule.serves(call) {
@@ -322,6 +392,9 @@ impl Communicator {
         let scratch_bytes = self.executor.transport.scratch_bytes();
         let schedule = RankSchedule::new(lowered, self.position(), self.hosts(), scratch_bytes)?;
         self.executor.reserve_for(&schedule);
+        if schedule.rank.kind == Kind::AllToAllV {
+            self.varying_tables.reserve_for(&schedule);
+        }
         Ok(schedule)
     }
 }

@@ -3,7 +3,7 @@
 use kanga_ir::{Blocks, Collective, DType, Kind, Proved};
 use kanga_lower::Aliasing;
 
-use crate::{element::Element, error::Error};
+use crate::{call::Portion, element::Element, error::Error};
 
 /// One group of one collective of a schedule.
 pub struct Group<'a> {
@@ -15,6 +15,7 @@ pub struct Group<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct GroupRank {
     pub kind: Kind,
+    pub portion: Portion,
     pub position: usize,
     /// The number of members in the group.
     pub size: usize,
@@ -32,6 +33,7 @@ impl Group<'_> {
         let size = collective.groups[group].len();
         let rank_at = |position| GroupRank {
             kind: collective.kind,
+            portion: Portion::Whole,
             position,
             size,
             input: collective.input_blocks(size, position),
@@ -79,6 +81,39 @@ pub(crate) fn check_type<T: Element>(position: usize, expected: DType) -> Result
 }
 
 impl GroupRank {
+    /// Returns this member's place in a portion of its collective.
+    pub(crate) fn in_portion(mut self, portion: Portion, root: usize) -> GroupRank {
+        self.portion = portion;
+        let is_root = self.position == root;
+        match portion {
+            Portion::Whole => {}
+            Portion::ToRoot if is_root => {}
+            Portion::ToRoot => self.output.count = 0,
+            Portion::FromRoot => {
+                self.output.first += root as u64 * self.output.stride;
+                self.output.count = 1;
+                if !is_root {
+                    self.input.count = 0;
+                }
+            }
+        }
+        self
+    }
+
+    /// Returns how its buffers lie in a call in place.
+    pub(crate) fn in_place(&self) -> Aliasing {
+        Aliasing::in_place(self.kind_with_same_buffers(), self.position)
+    }
+
+    /// A scatter's output is one block of its input, as a reduce-scatter's is.
+    #[inline]
+    fn kind_with_same_buffers(&self) -> Kind {
+        match self.portion {
+            Portion::FromRoot => Kind::ReduceScatter,
+            Portion::Whole | Portion::ToRoot => self.kind,
+        }
+    }
+
     /// Returns the elements per block of a call whose buffers have these lengths. A buffer that this
     /// rank has no use for may be empty, or as long as the other.
     #[inline]
@@ -111,7 +146,8 @@ impl GroupRank {
     /// Returns where the input and the output start in the buffer of an in-place call.
     #[inline]
     pub fn in_place_starts(&self, block_length: usize) -> (usize, usize) {
-        let (input_block, output_block) = Aliasing::in_place_blocks(self.kind, self.position);
+        let kind = self.kind_with_same_buffers();
+        let (input_block, output_block) = Aliasing::in_place_blocks(kind, self.position);
         (
             input_block as usize * block_length,
             output_block as usize * block_length,

@@ -1,6 +1,17 @@
-//! Which positions of a group share a host.
+//! Which positions of a group share a host, and what joins the hosts.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+/// What has been measured of the network between two hosts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    /// The time for which sending a small message keeps its sender busy.
+    pub message_nanoseconds: u64,
+    /// The rest of the time until it has arrived.
+    pub latency_nanoseconds: u64,
+    pub bytes_per_second: u64,
+}
 
 /// The host of each position. Hosts are numbered in the order in which they first appear.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -8,6 +19,8 @@ pub struct Hosts {
     of_position: Vec<usize>,
     /// The first position on each host. It speaks for its host in the checks between hosts.
     leaders: Vec<usize>,
+    /// It is only measured where it can change a schedule. All members have the same.
+    pub link: Option<Link>,
 }
 
 impl Hosts {
@@ -15,6 +28,7 @@ impl Hosts {
         Hosts {
             of_position: vec![0; size],
             leaders: vec![0],
+            link: None,
         }
     }
 
@@ -33,6 +47,7 @@ impl Hosts {
         Hosts {
             of_position,
             leaders,
+            link: None,
         }
     }
 

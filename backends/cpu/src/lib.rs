@@ -5,6 +5,7 @@
 //! connection, and does its arithmetic in vectorised kernels. [`interpret()`] follows the schedule
 //! itself, and is the oracle for all of that. This crate knows no algorithm.
 
+mod backoff;
 mod buffers;
 mod call;
 mod communicator;
@@ -26,15 +27,16 @@ mod summation;
 pub mod system;
 mod transport;
 
+pub use backoff::{DEFAULT_TIMEOUT, Polling};
 pub use buffers::{Buffers, RawBuffers, zeros};
-pub use call::Call;
+pub use call::{Call, Portion};
 pub use communicator::{Communicator, ScheduleCompiler};
 pub use element::{Element, Format, Number, Visitor, same_bits, visit};
 pub use error::{Error, MAX_MEMBERS, PeerError};
-pub use executor::VaryingBuffers;
+pub use executor::{RawBlock, VaryingBuffers};
 pub use group_rank::{Group, GroupRank};
 pub use half::{bf16, f16};
-pub use hosts::Hosts;
+pub use hosts::{Hosts, Link};
 pub use interpret::{combine_floats, combine_integers, interpret, interpret_v, interpreter_blocks};
 pub use interrupt::interruptible;
 pub use kernel::simd_level;
@@ -45,4 +47,4 @@ pub use queue::{CallQueue, Job, QueueError, Turn};
 pub use signature::Signature;
 pub use stopwatch::Stopwatch;
 pub use summation::Summation;
-pub use transport::{Connection, DEFAULT_TIMEOUT, JoinSettings, MemorySize, unique_name};
+pub use transport::{Connection, JoinSettings, MemorySize, unique_name};

@@ -17,6 +17,7 @@ use kanga_lower::{
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
+    call::{Call, Portion},
     error::Error,
     group_rank::{Group, GroupRank},
     summation::Summation,
@@ -69,7 +70,9 @@ pub(crate) struct LoweredBand {
     pub pieces: Arc<Pieces>,
     /// The most slots that any member needs.
     pub slots: usize,
-    /// Whether a broadcast's root waits for nobody, or nobody waits for a reduce's root.
+    /// They are known only if the whole group has been lowered.
+    pub twins: Option<Arc<pull::Twins>>,
+    /// Whether a root that sends waits for nobody, or nobody waits for a root that receives.
     pub is_one_way: bool,
     /// If not, its slots never need room for wide values.
     pub has_partial_sums: bool,
@@ -90,6 +93,7 @@ impl Lowered {
     ) -> Result<Lowered, Error> {
         let found = Group::find(proved, collective, group)?;
         let ranks = found.ranks.len();
+        let root = found.collective.root;
         let sole_position = match members {
             Members::All => None,
             Members::One { size, .. } if size != ranks => {
@@ -106,7 +110,7 @@ impl Lowered {
             // Every rank must know how the root runs, to say whether a call can be eager.
             let mut positions = vec![position];
             if found.collective.kind.has_root() {
-                positions.push(found.collective.root);
+                positions.push(root);
             }
             for (index, band) in found.collective.bands.iter().enumerate() {
                 let survey = Survey::new(proved, collective, group, index, &positions)?;
@@ -115,26 +119,76 @@ impl Lowered {
         } else {
             let graphs = graphs_of_bands(proved, collective, group)?;
             for (band, graph) in found.collective.bands.iter().zip(graphs) {
-                bands.push(LoweredBand::of_all(&found, band, graph));
+                bands.push(LoweredBand::of_all(&found, band, graph, root));
             }
         }
+        let fingerprint = fingerprint(found.collective, group, sole_position.is_some());
+        Ok(Lowered::assemble(
+            proved,
+            found,
+            group,
+            root,
+            fingerprint,
+            bands,
+        ))
+    }
+
+    /// Lowers the portion that `call` wants of the schedule's first collective, for all members.
+    pub fn of_portion(proved: &Proved, call: Call) -> Result<Lowered, Error> {
+        let Call { root, portion, .. } = call;
+        let mut found = Group::find(proved, 0, 0)?;
+        assert_eq!(found.collective.kind, call.kind);
+        for rank in &mut found.ranks {
+            *rank = rank.in_portion(portion, root);
+        }
+        let kept_block = |owner: u32, block: u32| match portion {
+            Portion::Whole => Some(block),
+            Portion::ToRoot if owner as usize == root => Some(block),
+            Portion::FromRoot if block as usize == root => Some(0),
+            Portion::ToRoot | Portion::FromRoot => None,
+        };
+        let mut bands = vec![];
+        let graphs = graphs_of_bands(proved, 0, 0)?;
+        for (band, graph) in found.collective.bands.iter().zip(graphs) {
+            let graph = graph.with_outputs(kept_block);
+            bands.push(LoweredBand::of_all(&found, band, graph, root));
+        }
+        let fingerprint = fingerprint(found.collective, 0, false);
+        Ok(Lowered::assemble(
+            proved,
+            found,
+            0,
+            root,
+            fingerprint,
+            bands,
+        ))
+    }
+
+    fn assemble(
+        proved: &Proved,
+        found: Group,
+        group: usize,
+        root: usize,
+        fingerprint: u32,
+        bands: Vec<LoweredBand>,
+    ) -> Lowered {
         let members = &found.collective.groups[group];
         let nodes = proved.topology.as_ref().map(|topology| {
             let node_of = |&rank| topology.container(Scope::Node, rank);
             members.iter().map(node_of).collect()
         });
-        Ok(Lowered {
-            root: found.collective.root,
+        Lowered {
+            root,
             pairs: found.collective.pairs.clone(),
             summation: Summation {
                 order: found.collective.order,
                 accumulate: found.collective.accumulate,
             },
-            fingerprint: fingerprint(found.collective, group, sole_position.is_some()),
+            fingerprint,
             ranks: found.ranks,
             bands,
             nodes,
-        })
+        }
     }
 
     /// Returns the number of members.
@@ -176,8 +230,7 @@ impl Lowered {
 }
 
 impl LoweredBand {
-    fn of_all(group: &Group, band: &Band, mut graph: Dataflow) -> LoweredBand {
-        let Collective { kind, root, .. } = *group.collective;
+    fn of_all(group: &Group, band: &Band, mut graph: Dataflow, root: usize) -> LoweredBand {
         if is_pairwise(group) {
             graph = fuse_pairwise_sums(graph);
         }
@@ -185,13 +238,14 @@ impl LoweredBand {
             .values()
             .any(|id| graph[id].content == Content::PartialSum);
         let lowering = pull::Lowering::new(graph);
-        let slots_at = |position| lowering.slots(position, Aliasing::in_place(kind, position));
-        let slots = (0..group.ranks.len()).map(slots_at).max().unwrap_or(0);
+        let slots_of = |rank: &GroupRank| lowering.slots(rank.position, rank.in_place());
+        let slots = group.ranks.iter().map(slots_of).max().unwrap_or(0) as usize;
         LoweredBand {
             max_bytes: band.max_bytes,
             pieces: Arc::new(lowering.graph().pieces().clone()),
-            slots: slots as usize,
-            is_one_way: is_one_way(kind, root, &lowering),
+            slots,
+            twins: pull::Twins::find(&lowering, slots).map(Arc::new),
+            is_one_way: is_one_way(&group.ranks[root], &lowering),
             has_partial_sums,
             lowering,
         }
@@ -200,9 +254,9 @@ impl LoweredBand {
     fn of_one(group: &Group, band: &Band, survey: &Survey, position: usize) -> LoweredBand {
         let Collective { kind, root, .. } = *group.collective;
         let lower = |position| pull::Lowering::of_share(survey.share(position));
-        let is_one_way = kind.has_root() && is_one_way(kind, root, &lower(root));
+        let is_one_way = kind.has_root() && is_one_way(&group.ranks[root], &lower(root));
         let lowering = lower(position);
-        let own_slots = lowering.slots(position, Aliasing::in_place(kind, position));
+        let own_slots = lowering.slots(position, group.ranks[position].in_place());
         // The executor writes its slots through raw pointers, into memory that is laid out for so
         // many.
         assert!(u64::from(own_slots) <= survey.most_slots());
@@ -210,6 +264,7 @@ impl LoweredBand {
             max_bytes: band.max_bytes,
             pieces: Arc::new(lowering.graph().pieces().clone()),
             slots: survey.most_slots() as usize,
+            twins: None,
             is_one_way,
             has_partial_sums: survey.has_partial_sums(),
             lowering,
@@ -221,14 +276,14 @@ fn is_pairwise(group: &Group) -> bool {
     group.collective.order == Order::Tree && group.collective.kind.reduces()
 }
 
-/// `lowering` must have the root's program, if the kind has a root.
-fn is_one_way(kind: Kind, root: usize, lowering: &pull::Lowering) -> bool {
-    match kind {
-        Kind::Broadcast => {
-            let program = lowering.program(root, Aliasing::Apart);
+/// `lowering` must have the root's program, if the call has a root.
+fn is_one_way(root: &GroupRank, lowering: &pull::Lowering) -> bool {
+    match (root.kind, root.portion) {
+        (Kind::Broadcast, _) | (_, Portion::FromRoot) => {
+            let program = lowering.program(root.position, Aliasing::Apart);
             program.folds.iter().all(|fold| fold.waits.is_empty())
         }
-        Kind::Reduce => lowering.messages(root).is_empty(),
+        (Kind::Reduce, _) | (_, Portion::ToRoot) => lowering.messages(root.position).is_empty(),
         _ => false,
     }
 }

@@ -189,14 +189,24 @@ impl fmt::Display for Signature {
     }
 }
 
+impl CallDescription {
+    fn describe_rooted(&self, f: &mut fmt::Formatter, name: &str, root: usize) -> fmt::Result {
+        write!(f, "{name} ({}, root {root}", self.operation.element)?;
+        if let Some(count) = self.count {
+            write!(f, ", {} per block", counted(count as u64, "element"))?;
+        }
+        f.write_str(")")
+    }
+}
+
 impl fmt::Display for CallDescription {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let element = self.operation.element;
         match self.operation.purpose {
             Purpose::Plain | Purpose::MaybeComplex => write!(f, "{}", self.kind)?,
             Purpose::Barrier => return f.write_str("barrier"),
-            Purpose::Gather { root } => return write!(f, "gather ({element}, root {root})"),
-            Purpose::Scatter { root } => return write!(f, "scatter ({element}, root {root})"),
+            Purpose::Gather { root } => return self.describe_rooted(f, "gather", root),
+            Purpose::Scatter { root } => return self.describe_rooted(f, "scatter", root),
             Purpose::UnevenAllGather => f.write_str("all_gather of uneven tensors")?,
             Purpose::UnevenReduceScatter => f.write_str("reduce_scatter of uneven tensors")?,
             Purpose::SparseAllReduce => f.write_str("all_reduce of a sparse tensor")?,

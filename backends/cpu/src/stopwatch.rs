@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 /// The most that the gap between two readings adds.
-const LONGEST_GAP: Duration = Duration::from_millis(100);
+pub(crate) const LONGEST_GAP: Duration = Duration::from_millis(100);
 
 /// Measures how long a wait has been running. It must be read throughout the wait.
 pub struct Stopwatch {
@@ -21,6 +21,10 @@ impl Stopwatch {
             last_reading: Instant::now(),
             elapsed: Duration::ZERO,
         }
+    }
+
+    pub(crate) fn last_reading(&self) -> Instant {
+        self.last_reading
     }
 
     pub fn elapsed(&mut self) -> Duration {

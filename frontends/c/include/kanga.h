@@ -202,6 +202,19 @@ int kanga_connect_processes(const char *name,
                             double timeout_seconds,
                             struct kanga_comm **comm);
 
+// Joins `size` processes on any hosts, without MPI. Members on one host use shared memory, and the
+// rest use TCP. The timeout is for the others to come, and then for calls.
+//
+// `address` is a name or an IP address of position 0 with a free port, such as "node1:29400". That
+// member listens there until all have come. Only those that have the same `secret` are admitted, so
+// give each job a long random text. The data is not encrypted.
+int kanga_connect_tcp(const char *address,
+                      const char *secret,
+                      size_t position,
+                      size_t size,
+                      double timeout_seconds,
+                      struct kanga_comm **comm);
+
 // Joins those ranks of the MPI job that give the same `group`. Every rank of the job must call it.
 // Unless the program has started MPI, this starts it, and ends it when the process exits.
 int kanga_connect_mpi(uint16_t group, struct kanga_comm **comm);

@@ -57,6 +57,33 @@ pub unsafe extern "C" fn kanga_connect_processes(
     unsafe { connect(comm, join) }
 }
 
+/// Joins `size` processes on any hosts, without MPI. Members on one host use shared memory, and the
+/// rest use TCP. The timeout is for the others to come, and then for calls.
+///
+/// `address` is a name or an IP address of position 0 with a free port, such as "node1:29400". That
+/// member listens there until all have come. Only those that have the same `secret` are admitted, so
+/// give each job a long random text. The data is not encrypted.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kanga_connect_tcp(
+    address: *const c_char,
+    secret: *const c_char,
+    position: usize,
+    size: usize,
+    timeout_seconds: f64,
+    comm: *mut *mut kanga_comm,
+) -> c_int {
+    let join = || {
+        // SAFETY: the caller vouches for the address.
+        let address = unsafe { text(address, "address") }.map_err(invalid_argument)?;
+        // SAFETY: the caller vouches for the secret.
+        let secret = unsafe { text(secret, "secret") }.map_err(invalid_argument)?;
+        let timeout = duration(timeout_seconds)?;
+        Communicator::tcp(address, secret.as_bytes(), position, size, timeout)
+    };
+    // SAFETY: the caller vouches for `comm`.
+    unsafe { connect(comm, join) }
+}
+
 /// Joins those ranks of the MPI job that give the same `group`. Every rank of the job must call it.
 /// Unless the program has started MPI, this starts it, and ends it when the process exits.
 #[unsafe(no_mangle)]

@@ -2,12 +2,12 @@
 
 use std::{fmt, time::Duration};
 
-use kanga_cpu::{Call, Connection, DEFAULT_TIMEOUT, JoinSettings, MemorySize, mpi};
+use kanga_cpu::{Call, Connection, DEFAULT_TIMEOUT, JoinSettings, MemorySize, mpi, tcp};
 use kanga_ir::Kind;
 
 use crate::{Accumulate, Buffers, Element, Error, Op, Order, Schedule};
 
-/// One member of a group of threads, of processes on one host, or of ranks in an MPI job.
+/// One member of a group of threads, of processes on one host or on several, or of ranks in an MPI job.
 ///
 /// All members must make the same calls in the same order. A call returns once this member's output is complete. It
 /// takes any length, and its size picks the schedule's band. Below, p is the group's size and n any length.
@@ -50,6 +50,31 @@ impl Communicator {
     ) -> Result<Communicator, Error> {
         kanga_support::log::start();
         let connection = Connection::processes(name, position, size, MemorySize::DEFAULT, timeout)?;
+        Ok(Communicator::new(connection))
+    }
+
+    /// Joins `size` processes on any hosts, without MPI. Members on one host use shared memory, and the rest use TCP.
+    ///
+    /// `address` is a name or an IP address of position 0 with a free port, such as `"node1:29400"`. That member
+    /// listens there until all have come. Only those that have the same `secret` are admitted, so give each job a
+    /// long random one. The data is not encrypted. `timeout` is for the others to come, and then for calls.
+    pub fn tcp(
+        address: &str,
+        secret: &[u8],
+        position: usize,
+        size: usize,
+        timeout: Duration,
+    ) -> Result<Communicator, Error> {
+        kanga_support::log::start();
+        let meeting = tcp::Meeting {
+            address,
+            secret,
+            position,
+            size,
+            timeout,
+        };
+        let settings = JoinSettings::on_this_host(MemorySize::DEFAULT, timeout);
+        let connection = Connection::join(&mut meeting.attend()?, &settings)?;
         Ok(Communicator::new(connection))
     }
 

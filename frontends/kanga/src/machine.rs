@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use kanga_compiler::{Algorithm, Limit, Policy, Program, Request, Select};
-use kanga_cpu::{Call, Lowered, Members};
+use kanga_cpu::{Call, Hosts, Link, Lowered, Members, Portion};
 use kanga_ir::{
     Band, Collective, Instruction, Kind, Order, Place, Proved, Rank, Step, Topology, prove,
-    topology::{Axis, Scope, TopologySpec, Wiring},
+    topology::{Axis, Scope, Terms, TopologySpec, Wiring},
     units::{Bandwidth, Bytes, Latency},
 };
 
@@ -15,20 +15,28 @@ use crate::recent::Recent;
 /// An MPI program may expect a rooted call of this size to wait only for the data that it needs.
 const SMALL_CALL: Bytes = Bytes(64 << 10);
 
+/// These stand in where the network has not been measured.
+const TYPICAL_LINK: Link = Link {
+    message_nanoseconds: 0,
+    latency_nanoseconds: 3000,
+    bytes_per_second: 12_500_000_000,
+};
+
 #[derive(PartialEq)]
 struct Key {
     kind: Kind,
     root: usize,
     pairs: Vec<(usize, usize)>,
-    hosts: Vec<usize>,
+    portion: Portion,
+    hosts: Hosts,
     order: Order,
     members: Members,
 }
 
-/// Returns a schedule for the call. `hosts` has the number of each member's host.
+/// Returns a schedule for the call.
 pub(crate) fn supply(
     call: Call,
-    hosts: &[usize],
+    hosts: &Hosts,
     order: Order,
     members: Members,
 ) -> Result<Arc<Lowered>, String> {
@@ -37,19 +45,31 @@ pub(crate) fn supply(
         kind: call.kind,
         root: call.root,
         pairs: call.pairs.to_vec(),
-        hosts: hosts.to_vec(),
+        portion: call.portion,
+        hosts: hosts.clone(),
         order,
         members,
     };
     COMPILED.get(key, || {
-        let proved = compile(call, hosts, order)
-            .map_err(|error| format!("none compiles for this machine:\n{error}"))?;
-        Lowered::for_members(&proved, 0, 0, members).map_err(|error| error.to_string())
+        let refusal = |error| format!("none compiles for this machine:\n{error}");
+        let lowered = if call.portion == Portion::Whole {
+            let link = hosts.link.unwrap_or(TYPICAL_LINK);
+            let proved = compile(call, hosts.by_position(), link, order).map_err(refusal)?;
+            Lowered::for_members(&proved, 0, 0, members)
+        } else {
+            // The root's own link is the bottleneck of a gather or a scatter, so nothing is gained by
+            // relays. On one host every block goes straight to its reader.
+            let one_host = vec![0; hosts.by_position().len()];
+            let whole = Call::of(call.kind);
+            let proved = compile(whole, &one_host, TYPICAL_LINK, order).map_err(refusal)?;
+            Lowered::of_portion(&proved, call)
+        };
+        lowered.map_err(|error| error.to_string())
     })
 }
 
 /// Every node is as large as the fullest host, and the group lists the ranks that are taken.
-fn compile(call: Call, hosts: &[usize], order: Order) -> Result<Proved, String> {
+fn compile(call: Call, hosts: &[usize], link: Link, order: Order) -> Result<Proved, String> {
     let mut members_per_host = vec![0; hosts.iter().max().map_or(0, |last| last + 1)];
     let mut cores = vec![];
     for &host in hosts {
@@ -67,7 +87,7 @@ fn compile(call: Call, hosts: &[usize], order: Order) -> Result<Proved, String> 
         pairs: call.pairs.to_vec(),
         ..Collective::new("call", call.kind, vec![group])
     };
-    let topology = topology(host_count, core_count)?;
+    let topology = topology(host_count, core_count, link)?;
     let proved = compile_on(topology, collective.clone(), policy(host_count, core_count))?;
     // The binomial tree sums in an order of its own.
     if call.kind.has_root() && host_count > 1 && order == Order::Any {
@@ -101,7 +121,7 @@ fn with_tree_for_small_calls(proved: &Proved, collective: Collective) -> Result<
         groups: vec![(0..size).map(Rank).collect()],
         ..collective
     };
-    let tree = compile_on(topology(1, size)?, by_position, policy)?;
+    let tree = compile_on(topology(1, size, TYPICAL_LINK)?, by_position, policy)?;
     let tree = &tree.collectives[0].bands[0];
 
     let mut schedule = kanga_ir::Schedule::clone(proved);
@@ -132,8 +152,8 @@ fn renamed(step: &Step, group: &[Rank]) -> Step {
     renamed
 }
 
-/// The figures only rank the algorithms across hosts. They are typical ones, and not measured.
-fn topology(hosts: u32, cores: u32) -> Result<Topology, String> {
+/// The figures only rank the algorithms across hosts. Those of shared memory are typical ones.
+fn topology(hosts: u32, cores: u32, link: Link) -> Result<Topology, String> {
     let switch = |ports| Wiring::Switch {
         ports,
         rails: false,
@@ -144,8 +164,12 @@ fn topology(hosts: u32, cores: u32) -> Result<Topology, String> {
         ..Axis::new("core", Scope::Node, cores, switch(None))
     };
     let network = Axis {
-        bandwidth: Bandwidth(12_500_000_000),
-        latency: Latency::from_nanoseconds(3000),
+        bandwidth: Bandwidth(link.bytes_per_second),
+        latency: Latency::from_nanoseconds(link.latency_nanoseconds),
+        terms: Terms {
+            message: Latency::from_nanoseconds(link.message_nanoseconds),
+            ..Terms::default()
+        },
         ..Axis::new("host", Scope::Cluster, hosts, switch(Some(1)))
     };
     let spec = TopologySpec {
@@ -194,17 +218,26 @@ mod tests {
 
     #[test]
     fn a_small_broadcast_flows_from_earlier_positions_to_later_ones() {
-        let call = Call {
-            kind: Kind::Broadcast,
-            root: 0,
-            pairs: &[],
-        };
-        let proved = compile(call, &[0, 1, 1, 0, 2, 0, 1], Order::Any).unwrap();
+        let call = Call::rooted(Kind::Broadcast, 0);
+        let proved = compile(call, &[0, 1, 1, 0, 2, 0, 1], TYPICAL_LINK, Order::Any).unwrap();
         let collective = &proved.collectives[0];
         let position = |place: Place| collective.groups[0].iter().position(|&it| it == place.rank);
         for instruction in collective.bands[0].steps.iter().flat_map(Step::iter) {
             assert!(position(instruction.from[0]) <= position(instruction.to));
         }
+    }
+
+    #[test]
+    fn a_network_with_a_longer_latency_keeps_the_fewest_steps_up_to_a_larger_size() {
+        let first_band_limit = |latency_nanoseconds| {
+            let link = Link {
+                latency_nanoseconds,
+                ..TYPICAL_LINK
+            };
+            let proved = compile(Call::of(Kind::AllReduce), &[0, 1, 2, 3], link, Order::Any);
+            proved.unwrap().collectives[0].bands[0].max_bytes.unwrap()
+        };
+        assert!(first_band_limit(1_000_000).0 > 100 * first_band_limit(1000).0);
     }
 
     #[test]
@@ -229,11 +262,10 @@ mod tests {
                     &[]
                 };
                 let call = Call {
-                    kind,
-                    root: if kind.has_root() { last } else { 0 },
                     pairs,
+                    ..Call::rooted(kind, if kind.has_root() { last } else { 0 })
                 };
-                let proved = &compile(call, &hosts, order).unwrap();
+                let proved = &compile(call, &hosts, TYPICAL_LINK, order).unwrap();
                 assert_eq!(
                     Lowered::new(proved, 0, 0).unwrap().misplacement(&hosts),
                     None

@@ -11,28 +11,48 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum kind { ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL, KINDS };
+enum kind { ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL, GATHER, SCATTER, ALL_GATHER_V, ALL_TO_ALL_V, BARRIER, KINDS };
 enum side { THEIRS, OURS };
 enum { TURNS = 11 };
 
-static const char *const NAMES[KINDS] = {"all_reduce", "all_gather", "reduce_scatter", "all_to_all"};
+static const char *const NAMES[KINDS] = {"all_reduce", "all_gather",   "reduce_scatter", "all_to_all", "gather",
+                                         "scatter",    "all_gather_v", "all_to_all_v",   "barrier"};
 static int me, p;
 static float *input, *output;
+// These are for the collectives that take a count and a displacement for each rank.
+static int *counts, *places;
+
+#define ON(side, function) (side == OURS ? MPI_##function : PMPI_##function)
 
 static void call(enum kind kind, enum side side, const float *from, float *to, int n) {
   MPI_Comm all = MPI_COMM_WORLD;
-  if (kind == ALL_REDUCE) (side ? MPI_Allreduce : PMPI_Allreduce)(from, to, n, MPI_FLOAT, MPI_SUM, all);
-  if (kind == ALL_GATHER) (side ? MPI_Allgather : PMPI_Allgather)(from, n, MPI_FLOAT, to, n, MPI_FLOAT, all);
-  if (kind == ALL_TO_ALL) (side ? MPI_Alltoall : PMPI_Alltoall)(from, n, MPI_FLOAT, to, n, MPI_FLOAT, all);
-  if (kind == REDUCE_SCATTER)
-    (side ? MPI_Reduce_scatter_block : PMPI_Reduce_scatter_block)(from, to, n, MPI_FLOAT, MPI_SUM, all);
+  switch (kind) {
+    case ALL_REDUCE: ON(side, Allreduce)(from, to, n, MPI_FLOAT, MPI_SUM, all); break;
+    case ALL_GATHER: ON(side, Allgather)(from, n, MPI_FLOAT, to, n, MPI_FLOAT, all); break;
+    case REDUCE_SCATTER: ON(side, Reduce_scatter_block)(from, to, n, MPI_FLOAT, MPI_SUM, all); break;
+    case ALL_TO_ALL: ON(side, Alltoall)(from, n, MPI_FLOAT, to, n, MPI_FLOAT, all); break;
+    case GATHER: ON(side, Gather)(from, n, MPI_FLOAT, to, n, MPI_FLOAT, 0, all); break;
+    case SCATTER: ON(side, Scatter)(from, n, MPI_FLOAT, to, n, MPI_FLOAT, 0, all); break;
+    case ALL_GATHER_V: ON(side, Allgatherv)(from, n, MPI_FLOAT, to, counts, places, MPI_FLOAT, all); break;
+    case ALL_TO_ALL_V: ON(side, Alltoallv)(from, counts, places, MPI_FLOAT, to, counts, places, MPI_FLOAT, all); break;
+    default: ON(side, Barrier)(all);
+  }
+}
+
+static int has_input_for_each(enum kind kind) {
+  return kind == REDUCE_SCATTER || kind == ALL_TO_ALL || kind == SCATTER || kind == ALL_TO_ALL_V;
+}
+
+static int has_output_from_each(enum kind kind) {
+  return kind == ALL_GATHER || kind == ALL_TO_ALL || kind == GATHER || kind == ALL_GATHER_V || kind == ALL_TO_ALL_V;
 }
 
 static float given(int rank, long at, int round) { return (at + round) % 512 + rank; }
 
 static float expected(enum kind kind, long at, int n, int round) {
-  long own = kind == REDUCE_SCATTER || kind == ALL_TO_ALL ? (long)me * n : 0;
-  if (kind == ALL_GATHER || kind == ALL_TO_ALL) return given(at / n, own + at % n, round);
+  long own = has_input_for_each(kind) ? (long)me * n : 0;
+  if (kind == SCATTER) return given(0, own + at, round);
+  if (has_output_from_each(kind)) return given(at / n, own + at % n, round);
   return p * given(0, own + at, round) + p * (p - 1) / 2;
 }
 
@@ -44,8 +64,10 @@ static double microseconds(void) {
 
 static double turn(enum kind kind, enum side side, int n, int calls) {
   static int round;
-  long inputs = kind == REDUCE_SCATTER || kind == ALL_TO_ALL ? (long)p * n : n;
-  long outputs = kind == ALL_GATHER || kind == ALL_TO_ALL ? (long)p * n : n;
+  long inputs = has_input_for_each(kind) ? (long)p * n : n;
+  long outputs = has_output_from_each(kind) ? (long)p * n : n;
+  if (kind == BARRIER || (kind == GATHER && me > 0)) outputs = 0;
+  for (int rank = 0; rank < p; rank++) counts[rank] = n, places[rank] = rank * n;
   double spent = 0;
   for (int done = 0; done < calls; done++, round++) {
     for (long at = 0; at < inputs; at++) input[at] = given(me, at, round);
@@ -94,8 +116,10 @@ int main(int argc, char **argv) {
     fprintf(stderr, "the largest size must be from %d to %ld bytes, and fit in memory twice\n", 4 * p, 1L << 30);
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
+  counts = calloc(p, sizeof *counts);
+  places = calloc(p, sizeof *places);
   if (me == 0) printf("%-15s %10s %11s %11s %8s\n", "collective", "bytes", "MPI (us)", "kanga (us)", "speed-up");
-  for (enum kind kind = 0; kind < KINDS; kind++) {
+  for (enum kind kind = 0; kind < BARRIER; kind++) {
     double product = 1;
     int rows = 0;
     for (long bytes = 8; bytes <= largest; bytes *= 8) {
@@ -104,5 +128,6 @@ int main(int argc, char **argv) {
     }
     if (me == 0 && rows > 0) printf("%-15s %34s %8.2f\n", NAMES[kind], "geometric mean", pow(product, 1.0 / rows));
   }
+  compare(BARRIER, 0, 0);
   return MPI_Finalize();
 }

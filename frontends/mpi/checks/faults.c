@@ -39,7 +39,7 @@ int main(int argc, char **argv) {
   if (strcmp(fault, "large_count") == 0) EXPECT(sum(comm, LARGE - rank % 2) == MPI_ERR_OTHER);
   if (strcmp(fault, "absence") == 0 && rank != 1) EXPECT(sum(comm, 1) == MPI_ERR_OTHER);
   if (strcmp(fault, "roots") == 0) two_roots(comm);
-  MPI_Barrier(comm);
+  PMPI_Barrier(comm);
   MPI_Comm_free(&comm);
 
   // What the fault has left under way must not reach the next communicator's group.

@@ -1,4 +1,4 @@
-! Calls all six collectives through one of Fortran's three bindings, with Fortran's types.
+! Calls every collective that kanga serves through one of Fortran's three bindings, with Fortran's types.
 ! fortran_peer.c makes the same calls, so that one job can have ranks of both languages.
 program fortran
 #if defined(USE_MPI_F08)
@@ -16,7 +16,7 @@ program fortran
   integer :: comm
 #endif
   integer :: status, rank, ranks, i, whole, mine(1), bits
-  integer, allocatable :: blocks(:), gathered(:)
+  integer, allocatable :: blocks(:), gathered(:), ones(:), places(:)
   integer(8) :: large
   real :: single
   double precision :: doubles(2)
@@ -54,6 +54,18 @@ program fortran
   call expect(all(gathered == [(i, i = 0, ranks - 1)]))
   call MPI_Alltoall(blocks, 1, MPI_INTEGER, gathered, 1, MPI_INTEGER, comm, status)
   call expect(all(gathered == [(10 * rank + i, i = 0, ranks - 1)]))
+
+  ones = [(1, i = 1, ranks)]
+  places = [(i, i = 0, ranks - 1)]
+  call MPI_Barrier(comm, status)
+  call MPI_Gather(2 * rank, 1, MPI_INTEGER, gathered, 1, MPI_INTEGER, 0, comm, status)
+  call expect(rank > 0 .or. all(gathered == 2 * places))
+  call MPI_Scatter(blocks, 1, MPI_INTEGER, mine, 1, MPI_INTEGER, 0, comm, status)
+  call expect(mine(1) == 10 * rank)
+  call MPI_Allgatherv(rank, 1, MPI_INTEGER, gathered, ones, places, MPI_INTEGER, comm, status)
+  call expect(all(gathered == places))
+  call MPI_Alltoallv(blocks, ones, places, MPI_INTEGER, gathered, ones, places, MPI_INTEGER, comm, status)
+  call expect(all(gathered == 10 * rank + places))
 
   ! This one is left to MPI.
   call MPI_Allreduce(2**rank, bits, 1, MPI_INTEGER, MPI_BOR, comm, status)

@@ -24,8 +24,15 @@ int main(int argc, char **argv) {
   MPI_Reduce_scatter_block(blocks, &mine, 1, MPI_INT, MPI_MAX, comm);
   MPI_Allgather(&rank, 1, MPI_INT, gathered, 1, MPI_INT, comm);
   MPI_Alltoall(blocks, 1, MPI_INT, gathered, 1, MPI_INT, comm);
+  int twice = 2 * rank, ones[ranks], places[ranks];
+  for (int peer = 0; peer < ranks; peer++) ones[peer] = 1, places[peer] = peer;
+  MPI_Barrier(comm);
+  MPI_Gather(&twice, 1, MPI_INT, gathered, 1, MPI_INT, 0, comm);
+  MPI_Scatter(blocks, 1, MPI_INT, &mine, 1, MPI_INT, 0, comm);
+  MPI_Allgatherv(&rank, 1, MPI_INT, gathered, ones, places, MPI_INT, comm);
+  MPI_Alltoallv(blocks, ones, places, MPI_INT, gathered, ones, places, MPI_INT, comm);
   MPI_Allreduce(MPI_IN_PLACE, &bits, 1, MPI_INT, MPI_BOR, comm);
-  EXPECT(served() == 9);
+  EXPECT(served() == 14);
   MPI_Comm_free(&comm);
   return finish();
 }

@@ -6,7 +6,8 @@
 
 #include "gpu_memory.h"
 
-enum { ALLREDUCE, REDUCE, REDUCE_SCATTER, BCAST, ALLGATHER, ALLTOALL, ALLTOALL_IN_PLACE, COLLECTIVES };
+enum { ALLREDUCE, REDUCE, REDUCE_SCATTER, BCAST, ALLGATHER, ALLTOALL, ALLTOALL_IN_PLACE, GATHER, SCATTER, ALLGATHERV, ALLTOALLV,
+       ALLTOALLV_IN_PLACE, COLLECTIVES };
 enum { SMALL = 3, LARGE = 50000, MOST_RANKS = 4, INTS = LARGE * MOST_RANKS };
 
 static int host_input[INTS], host_output[INTS], expected[INTS];
@@ -16,6 +17,8 @@ static void call(int collective, int *in, int *out, int count, MPI_Comm comm) {
     ((int *)on_cpu(in))[i] = 7 * i + rank;
     ((int *)on_cpu(out))[i] = 3 * i - rank;
   }
+  int counts[MOST_RANKS], places[MOST_RANKS];
+  for (int peer = 0; peer < ranks; peer++) counts[peer] = count, places[peer] = peer * count;
   switch (collective) {
     case ALLREDUCE: MPI_Allreduce(MPI_IN_PLACE, out, count, MPI_INT, MPI_SUM, comm); break;
     case REDUCE: MPI_Reduce(in, out, count, MPI_INT, MPI_SUM, 0, comm); break;
@@ -23,6 +26,11 @@ static void call(int collective, int *in, int *out, int count, MPI_Comm comm) {
     case BCAST: MPI_Bcast(out, count, MPI_INT, 0, comm); break;
     case ALLGATHER: MPI_Allgather(in, count, MPI_INT, out, count, MPI_INT, comm); break;
     case ALLTOALL: MPI_Alltoall(in, count, MPI_INT, out, count, MPI_INT, comm); break;
+    case GATHER: MPI_Gather(in, count, MPI_INT, out, count, MPI_INT, 0, comm); break;
+    case SCATTER: MPI_Scatter(in, count, MPI_INT, out, count, MPI_INT, 0, comm); break;
+    case ALLGATHERV: MPI_Allgatherv(in, count, MPI_INT, out, counts, places, MPI_INT, comm); break;
+    case ALLTOALLV: MPI_Alltoallv(in, counts, places, MPI_INT, out, counts, places, MPI_INT, comm); break;
+    case ALLTOALLV_IN_PLACE: MPI_Alltoallv(MPI_IN_PLACE, counts, places, MPI_INT, out, counts, places, MPI_INT, comm); break;
     default: MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT, out, count, MPI_INT, comm);
   }
 }

@@ -33,6 +33,26 @@ int MPI_Alltoall(const void *send, int send_count, MPI_Datatype send_type, void 
   return PMPI_Alltoall(on_cpu(send), send_count, send_type, on_cpu(receive), count, type, comm);
 }
 
+int MPI_Gather(const void *send, int send_count, MPI_Datatype send_type, void *receive, int count, MPI_Datatype type,
+               int root, MPI_Comm comm) {
+  return PMPI_Gather(on_cpu(send), send_count, send_type, on_cpu(receive), count, type, root, comm);
+}
+
+int MPI_Scatter(const void *send, int send_count, MPI_Datatype send_type, void *receive, int count, MPI_Datatype type,
+                int root, MPI_Comm comm) {
+  return PMPI_Scatter(on_cpu(send), send_count, send_type, on_cpu(receive), count, type, root, comm);
+}
+
+int MPI_Allgatherv(const void *send, int send_count, MPI_Datatype send_type, void *receive, const int *counts,
+                   const int *places, MPI_Datatype type, MPI_Comm comm) {
+  return PMPI_Allgatherv(on_cpu(send), send_count, send_type, on_cpu(receive), counts, places, type, comm);
+}
+
+int MPI_Alltoallv(const void *send, const int *send_counts, const int *send_places, MPI_Datatype send_type,
+                  void *receive, const int *counts, const int *places, MPI_Datatype type, MPI_Comm comm) {
+  return PMPI_Alltoallv(on_cpu(send), send_counts, send_places, send_type, on_cpu(receive), counts, places, type, comm);
+}
+
 int PMPI_Pack(const void *from, int count, MPI_Datatype type, void *to, int size, int *position, MPI_Comm comm) {
   return NEXT(PMPI_Pack)(on_cpu(from), count, type, to, size, position, comm);
 }

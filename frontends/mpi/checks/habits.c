@@ -68,12 +68,15 @@ static void only_the_first_block_changes(void) {
 // Makes `calls` small calls of each kind. The ranks that return early must have finished them all
 // before the others begin.
 static void return_early(MPI_Comm comm, int calls) {
-  int note = 0;
+  int note = 0, values[ranks];
   if (rank > 0) MPI_Recv(&note, 1, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
   for (int call = 0; call < calls; call++) {
     int value = rank == 0 ? call : -1;
     MPI_Bcast(&value, 1, MPI_INT, 0, comm);
     EXPECT(value == call);
+    for (int peer = 0; peer < ranks; peer++) values[peer] = call + peer;
+    MPI_Scatter(values, 1, MPI_INT, &value, 1, MPI_INT, 0, comm);
+    EXPECT(value == call + rank);
   }
   for (int peer = 1; rank == 0 && peer < ranks; peer++) MPI_Send(&note, 1, MPI_INT, peer, 0, comm);
 
@@ -82,6 +85,9 @@ static void return_early(MPI_Comm comm, int calls) {
     int sum = 0;
     MPI_Reduce(&call, &sum, 1, MPI_INT, MPI_SUM, 0, comm);
     EXPECT(sum == (rank == 0 ? call * ranks : 0));
+    int own = call - rank;
+    MPI_Gather(&own, 1, MPI_INT, values, 1, MPI_INT, 0, comm);
+    EXPECT(rank > 0 || values[ranks - 1] == call - ranks + 1);
   }
   if (rank == ranks - 1) MPI_Send(&note, 1, MPI_INT, 0, 0, comm);
 }
@@ -90,7 +96,7 @@ static void early_returns(void) {
   // The very first calls of the job are served, and so are those after kanga's log has been full.
   for (int round = 0; round < 2; round++) {
     uint64_t before = served();
-    return_early(MPI_COMM_WORLD, 100);
+    return_early(MPI_COMM_WORLD, 50);
     EXPECT(served() == before + 200);
 #ifdef OPEN_MPI
     // MPICH's own root cannot get this far ahead.

@@ -44,6 +44,47 @@ static void shapes(MPI_Comm comm, int n) {
     compared = in_place ? n * sizeof(int) : 0;
     COMPARE(1, Reduce_scatter_block, from, out, n, MPI_INT, MPI_SUM, comm);
     compared = 0;
+
+    // What only the root uses is nonsense at the others.
+    root = (n + in_place) % p;
+    int is_root = me == root, is_own_in_place = in_place && is_root;
+    MPI_Datatype at_root = is_root ? MPI_INT : MPI_DATATYPE_NULL;
+    COMPARE(1, Gather, is_own_in_place ? from : in, n, MPI_INT, is_root ? out : NULL, is_root ? n : -1, at_root, root, comm);
+    COMPARE(1, Scatter, is_root ? in : NULL, is_root ? n : -1, at_root, is_own_in_place ? from : out, n, MPI_INT, root, comm);
+  }
+  COMPARE(1, Barrier, comm);
+}
+
+// Lays blocks out from the last to the first, with a gap after each.
+static void lay_out(const int *counts, int *displacements, int p) {
+  for (int block = p - 1, end = 0; block >= 0; block--) {
+    displacements[block] = end;
+    end += counts[block] + 1;
+  }
+}
+
+// A block has 0, 1 or 2 times n elements of `type`, which spans `ints`.
+static void varying_shapes(MPI_Comm comm, int n, MPI_Datatype type, int ints) {
+  int me, p;
+  MPI_Comm_rank(comm, &me);
+  MPI_Comm_size(comm, &p);
+  fill((size_t)p * (2 * n + 1) * ints);
+  int sent[p], sent_at[p], received[p], received_at[p];
+  for (int in_place = 0; in_place < 2; in_place++) {
+    void *from = in_place ? MPI_IN_PLACE : in;
+    // In place, a pair must send each other the same amount.
+    int skew = in_place ? 1 : 2;
+    for (int peer = 0; peer < p; peer++) {
+      sent[peer] = (me + skew * peer + 1) % 3 * n;
+      received[peer] = (peer + skew * me + 1) % 3 * n;
+    }
+    lay_out(sent, sent_at, p);
+    lay_out(received, received_at, p);
+    COMPARE(1, Alltoallv, from, sent, sent_at, type, out, received, received_at, type, comm);
+
+    for (int peer = 0; peer < p; peer++) received[peer] = (peer + 2) % 3 * n;
+    lay_out(received, received_at, p);
+    COMPARE(1, Allgatherv, from, received[me], type, out, received, received_at, type, comm);
   }
 }
 
@@ -88,6 +129,12 @@ static void derived_types(void) {
   COMPARE(1, Allgather, MPI_IN_PLACE, 0, MPI_INT, out, counts[b], types[b], MPI_COMM_WORLD);
   COMPARE(1, Alltoall, in, counts[a], types[a], out, counts[b], types[b], MPI_COMM_WORLD);
   COMPARE(1, Alltoall, MPI_IN_PLACE, 0, MPI_INT, out, counts[b], types[b], MPI_COMM_WORLD);
+  for (int root = 0; root < ranks; root++) {
+    COMPARE(1, Gather, in, counts[a], types[a], out, counts[b], types[b], root, MPI_COMM_WORLD);
+    COMPARE(1, Gather, rank == root ? MPI_IN_PLACE : in, counts[a], types[a], out, counts[b], types[b], root, MPI_COMM_WORLD);
+    COMPARE(1, Scatter, in, counts[a], types[a], out, counts[b], types[b], root, MPI_COMM_WORLD);
+  }
+  varying_shapes(MPI_COMM_WORLD, 50, types[1 + rank % 2], 7);
   COMPARE(1, Bcast, out, 0, types[a], 0, MPI_COMM_WORLD);
   for (int i = 1; i < 3; i++) MPI_Type_free(&types[i]);
 }
@@ -110,6 +157,8 @@ static void left_to_mpi(MPI_Comm half) {
   MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, rank % 2 ? ranks - 1 - (ranks - 1) % 2 : ranks - 1 - ranks % 2, 7, &between);
   COMPARE(0, Allreduce, in, out, 8, MPI_INT, MPI_SUM, between);
   COMPARE(0, Allgather, in, 8, MPI_INT, out, 8, MPI_INT, between);
+  COMPARE(0, Barrier, between);
+  COMPARE(0, Gather, in, 8, MPI_INT, out, 8, MPI_INT, rank % 2 ? 0 : rank + 2 >= ranks ? MPI_ROOT : MPI_PROC_NULL, between);
   MPI_Comm_free(&between);
   MPI_Type_free(&pair);
   MPI_Op_free(&own);
@@ -142,6 +191,8 @@ static void check_all(void) {
     int n = (int[]){0, 1, 33, 8193, (MOST - 16) / ranks}[i];
     shapes(MPI_COMM_WORLD, n);
     shapes(half, n);
+    varying_shapes(MPI_COMM_WORLD, n / 3 + (n == 1), MPI_INT, 1);
+    varying_shapes(half, n / 3 + (n == 1), MPI_INT, 1);
   }
   shapes(MPI_COMM_SELF, 5);
   numbers();

@@ -28,10 +28,15 @@ def check(comm, n, dtype):
     comm.Bcast(data, root=p - 1)
     comm.Allreduce(MPI.IN_PLACE, data)
     np.testing.assert_array_equal(data, p * inputs[-1])
-    assert served() == before + 7
+    comm.Barrier()
+    output(lambda out: comm.Gather(mine, out, root=p - 1), inputs * (me == p - 1))
+    output(lambda out: comm.Scatter(mine, out, root=p - 1), inputs[-1, me])
+    output(lambda out: comm.Allgatherv(mine, [out, [p * n] * p]), inputs)
+    output(lambda out: comm.Alltoallv([mine, [n] * p], [out, [n] * p]), inputs[:, me])
+    assert served() == before + 12
 
     comm.Allreduce(MPI.IN_PLACE, np.ones(n, np.int32), MPI.BOR)
-    assert served() == before + 7
+    assert served() == before + 12
 
 
 world = MPI.COMM_WORLD
@@ -40,5 +45,11 @@ for comm in [world, world.Split(world.rank % 2)]:
         for dtype in [np.float64, np.int32]:
             check(comm, n, dtype)
 assert world.allgather({"rank": world.rank}) == [{"rank": rank} for rank in range(world.size)]
+# This one is left to MPI, which may have only the form with small counts.
+between = world.Split(world.rank > 0).Create_intercomm(0, world, 0 if world.rank > 0 else 1)
+peers = between.remote_size
+arrived = np.zeros(peers, np.int32)
+between.Alltoallv([np.full(peers, world.rank, np.int32), [1] * peers], [arrived, [1] * peers])
+assert arrived.tolist() == ([0] if world.rank > 0 else list(range(1, world.size)))
 if world.rank == 0:
     print("ok")

@@ -22,6 +22,8 @@ mpi_functions! {
         get_name = "PMPI_Comm_get_name"(Handle, *mut u8, *mut c_int);
         set_name = "PMPI_Comm_set_name"(Handle, *const u8);
         type_size = "PMPI_Type_size_x"(Handle, *mut i64);
+        type_extent = "PMPI_Type_get_extent_x"(Handle, *mut i64, *mut i64);
+        remote_size = "PMPI_Comm_remote_size"(Handle, *mut c_int);
         pack = "PMPI_Pack"(*const u8, c_int, Handle, *mut u8, c_int, *mut c_int, Handle);
         unpack = "PMPI_Unpack"(*const u8, c_int, *mut c_int, *mut u8, c_int, Handle, Handle);
     }
@@ -146,6 +148,60 @@ impl Library {
         }
         // SAFETY: the caller vouches for the handle.
         unsafe { type_size(&self.functions, datatype) }
+    }
+
+    /// Returns the distance between two elements, or `None` for a handle that MPI will refuse.
+    ///
+    /// # Safety
+    /// The handle is what the program passed as a type.
+    #[inline]
+    pub unsafe fn type_extent(&self, datatype: Handle) -> Option<i64> {
+        if let Some(size) = self.datatypes.contiguous_size(datatype) {
+            return Some(size as i64);
+        }
+        let mut lower_bound = 0;
+        let mut extent = 0;
+        // SAFETY: the caller vouches for the handle.
+        let is_known = datatype != self.null_type
+            && unsafe { (self.functions.type_extent)(datatype, &mut lower_bound, &mut extent) }
+                == 0;
+        if is_known { Some(extent) } else { None }
+    }
+
+    /// Returns `None` unless the handle is an intra-communicator.
+    ///
+    /// # Safety
+    /// The handle is what the program passed as a communicator.
+    #[inline]
+    pub unsafe fn rank_and_size(&self, communicator: Handle) -> Option<(usize, usize)> {
+        if communicator == self.null_communicator {
+            return None;
+        }
+        let mpi = &self.world.mpi;
+        let mut is_inter = 0;
+        // SAFETY: MPI checks the handle itself.
+        unsafe {
+            if (mpi.comm_test_inter)(communicator, &mut is_inter) != 0 || is_inter != 0 {
+                return None;
+            }
+            mpi.rank_and_size(communicator).ok()
+        }
+    }
+
+    /// Returns how many ranks a collective's lists of counts speak of.
+    ///
+    /// # Safety
+    /// The handle is what the program passed as a communicator.
+    pub unsafe fn peers(&self, communicator: Handle) -> usize {
+        let mut remote_size = 0;
+        // SAFETY: MPI checks the handle itself.
+        unsafe {
+            if let Some((_, size)) = self.rank_and_size(communicator) {
+                return size;
+            }
+            (self.functions.remote_size)(communicator, &mut remote_size);
+        }
+        remote_size as usize
     }
 
     /// Lets the communicator's error handler decide what follows a fault, and returns the status.

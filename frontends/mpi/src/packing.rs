@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use kanga::bindings::runtime::{
-    Error,
+    Error, RawBlock,
     mpi::{Handle, check},
     zeros,
 };
@@ -56,6 +56,14 @@ impl TypedBuffer {
             block_bytes: count.checked_mul(size)?,
             needs_copy: contiguous_size.is_none(),
         })
+    }
+
+    /// Returns the same buffer, of which kanga will work on a copy.
+    pub fn copied(self) -> TypedBuffer {
+        TypedBuffer {
+            needs_copy: true,
+            ..self
+        }
     }
 
     /// Says whether MPI can pack so many blocks at once. This goes by bytes alone, so that ranks with
@@ -113,6 +121,14 @@ impl FlatBuffer {
             self.typed.start
         } else {
             self.copy.as_mut_ptr()
+        }
+    }
+
+    #[inline]
+    pub fn as_block(&mut self) -> RawBlock {
+        RawBlock {
+            start: self.start(),
+            length: self.blocks * self.typed.block_bytes,
         }
     }
 

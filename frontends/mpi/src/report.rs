@@ -19,6 +19,11 @@ pub enum Function {
     Bcast,
     Allgather,
     Alltoall,
+    Barrier,
+    Gather,
+    Scatter,
+    Allgatherv,
+    Alltoallv,
 }
 
 type Counts = [AtomicU64; Function::COUNT];

@@ -1,13 +1,14 @@
-"""Times torch.distributed on kanga and on gloo, taking turns in one job.
+"""Times torch.distributed on kanga and on gloo, taking turns in one job. It fails if the all-reduce misses a target.
 
-    torchrun --standalone --nproc-per-node 2 frontends/python/bench/versus_gloo.py
-
-With two ranks on one host, it fails if the all-reduce misses its targets.
+    torchrun --standalone --nproc-per-node 2 frontends/python/bench/versus_gloo.py [--busy 8] [--all]
+    tools/checks/hosts/cluster 2 launch 12 python frontends/python/bench/versus_gloo.py
 """
 
+import argparse
 import math
-import os
+import socket
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -18,7 +19,7 @@ import torch.distributed as dist
 
 SIZES = {"8 B": 8, "512 B": 512, "4 KiB": 4 << 10, "32 KiB": 32 << 10, "256 KiB": 256 << 10, "2 MiB": 2 << 20}
 SIZES["16 MiB"] = 16 << 20
-TARGETS = {name: 5 for name, size in SIZES.items() if size <= 256 << 10} | {"16 MiB": 3}
+OTHER_COLLECTIVES = ["async all_reduce", "all_gather", "reduce_scatter", "all_to_all"]
 ROUNDS = 7
 
 # It prepares one call on a group, and returns that call.
@@ -26,25 +27,50 @@ Case = Callable[[dist.ProcessGroup], Callable[[], object]]
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--busy", type=int, default=0, help="keep so many other processes running")
+    parser.add_argument("--all", action="store_true", help="time other collectives and a training step too")
+    options = parser.parse_args()
     dist.init_process_group("kanga")
+    # Each of these ends when this process does.
+    spin = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: pass"
+    for _ in range(options.busy if dist.get_rank() == 0 else 0):
+        subprocess.Popen([sys.executable, "-c", spin])
+
     groups = [dist.new_group(backend=backend) for backend in ("kanga", "gloo")]
-    say(f"torch {torch.__version__}, {dist.get_world_size()} ranks, {torch.get_num_threads()} threads each")
+    hosts = count_hosts()
+    say(f"torch {torch.__version__}, {dist.get_world_size()} ranks on {hosts} hosts, {options.busy} busy processes")
     say(f"{'':32}{'kanga µs':>10}{'gloo µs':>10}{'ratio':>8}{'gloo at best':>14}{'ratio':>8}")
     missed = []
-    for collective in ("all_reduce", "async all_reduce", "all_gather", "reduce_scatter", "all_to_all"):
+    for collective in ["all_reduce", *(OTHER_COLLECTIVES if options.all else [])]:
         for name, size in SIZES.items():
-            calls = max(3, min(40, (8 << 20) // size))
+            calls = max(3, min(10 if options.busy else 40, (8 << 20) // size))
             ratio = compare(f"{collective} {name}", collective_case(collective, size), groups, calls)
-            if collective == "all_reduce" and ratio < TARGETS.get(name, 0):
-                missed.append(f"{name} is below {TARGETS[name]}×")
-    compare("DDP step, 8 MiB of weights", training_case(groups), groups, calls=5)
-    has_targets = (
-        dist.get_world_size() == 2 and os.environ["LOCAL_WORLD_SIZE"] == "2" and "KANGA_HOST" not in os.environ
-    )
-    if has_targets:
-        say("; ".join(missed) or "all_reduce meets its targets")
+            target = target_ratio(size, hosts, is_busy=options.busy > 0)
+            if collective == "all_reduce" and ratio < target:
+                missed.append(f"{name} is below {target}×")
+    if options.all:
+        compare("DDP step, 8 MiB of weights", training_case(groups), groups, calls=5)
+    say("; ".join(missed) or "all_reduce meets its targets")
     dist.destroy_process_group()
-    return int(has_targets and bool(missed))
+    return int(bool(missed))
+
+
+def count_hosts() -> int:
+    names = [""] * dist.get_world_size()
+    dist.all_gather_object(names, socket.gethostname())
+    return len(set(names))
+
+
+def target_ratio(size: int, hosts: int, *, is_busy: bool) -> float:
+    """Returns how many times as fast as gloo an all-reduce should be."""
+    if dist.get_world_size() > 2:
+        return 1
+    if is_busy:
+        return 1.5 if size >= 16 << 20 else 1
+    if hosts == 1:
+        return 5 if size <= 256 << 10 else 3
+    return 10 if size <= 32 << 10 else 2
 
 
 def collective_case(collective: str, size: int) -> Case:

@@ -6,7 +6,8 @@ use std::slice;
 use kanga::bindings::{
     Kind,
     runtime::{
-        Call, Communicator, Error, Operation, Operator, Purpose, RawBuffers, VaryingBuffers,
+        Call, Communicator, ElementType, Error, Operation, Operator, Purpose, RawBuffers,
+        VaryingBuffers,
     },
 };
 use pyo3::prelude::*;
@@ -90,6 +91,28 @@ impl FixedCall {
             output,
         })
     }
+
+    pub fn element(&self) -> ElementType {
+        self.operation.element
+    }
+
+    /// Says whether the runtime is sure to accept the arguments. Its refusal would end the group.
+    pub fn will_be_accepted(&self, position: usize, size: usize) -> bool {
+        let Operation {
+            element, operator, ..
+        } = self.operation;
+        if self.root >= size || self.kind.reduces() && element.kernel_operator(operator).is_none() {
+            return false;
+        }
+        let (block, whole) = match (self.kind, &self.input) {
+            (Kind::AllReduce | Kind::Broadcast | Kind::Reduce, None) => return true,
+            (Kind::AllGather, Some(input)) => (input.addresses(), self.output.addresses()),
+            (Kind::ReduceScatter, Some(input)) => (self.output.addresses(), input.addresses()),
+            _ => return false,
+        };
+        let is_in_place = block.start == whole.start + position * block.len();
+        whole.len() == size * block.len() && (is_in_place || !Array::overlap(&block, &whole))
+    }
 }
 
 impl PreparedCall for FixedCall {
@@ -107,9 +130,8 @@ impl PreparedCall for FixedCall {
             },
         };
         let call = Call {
-            kind: self.kind,
-            root: self.root,
             pairs: &self.pairs,
+            ..Call::rooted(self.kind, self.root)
         };
         // SAFETY: the arrays keep their memory, have this type and are claimed, and the output can
         // be written.

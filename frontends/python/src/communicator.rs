@@ -18,7 +18,7 @@ use crate::{
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// One member of a group of threads, of processes on one host, or of ranks in an MPI job.
+/// One member of a group of threads, of processes on one host or on several, or of ranks in an MPI job.
 ///
 /// All members must make the same calls in the same order. A buffer is a C-contiguous NumPy array, a
 /// CPU tensor, or any other object with the buffer protocol, and may have any shape. A call without
@@ -36,7 +36,7 @@ pub struct Communicator {
     pub position: usize,
     /// The number of members.
     #[pyo3(get)]
-    size: usize,
+    pub size: usize,
 }
 
 #[pymethods]
@@ -64,6 +64,27 @@ impl Communicator {
     ) -> PyResult<Communicator> {
         let timeout = duration(timeout)?;
         let join = || kanga::Communicator::processes(name, position, size, timeout);
+        waiting::for_peers(py, || false, join).map(Communicator::new)
+    }
+
+    /// Joins `size` processes on any hosts, without MPI. Members on one host use shared memory, and the
+    /// rest use TCP. `timeout` is in seconds, for the others to come and then for calls.
+    ///
+    /// `address` is a name or an IP address of position 0 with a free port, such as "node1:29400". That
+    /// member listens there until all have come. Only those that have the same `secret` are admitted, so
+    /// give each job a long random text. The data is not encrypted.
+    #[staticmethod]
+    #[pyo3(signature = (address, position, size, *, secret, timeout = 60.0))]
+    fn tcp(
+        py: Python,
+        address: &str,
+        position: usize,
+        size: usize,
+        secret: &str,
+        timeout: f64,
+    ) -> PyResult<Communicator> {
+        let timeout = duration(timeout)?;
+        let join = || kanga::Communicator::tcp(address, secret.as_bytes(), position, size, timeout);
         waiting::for_peers(py, || false, join).map(Communicator::new)
     }
 

@@ -65,7 +65,10 @@ impl Bootstrap for PythonBootstrap {
     fn connect(&mut self, hosts: &Hosts) -> Result<Option<Box<dyn Network>>, Error> {
         let interface = self.interface.clone();
         let settings = tcp::Settings {
-            interface: interface.as_deref(),
+            interface: match &interface {
+                Some(name) => tcp::Interface::Named(name),
+                None => tcp::Interface::OfHostName,
+            },
             timeout: self.timeout,
         };
         tcp::connect(self, hosts, &settings)

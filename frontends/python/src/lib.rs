@@ -11,6 +11,7 @@ mod errors;
 mod guard;
 mod joining;
 mod queue;
+mod shortcut;
 mod waiting;
 
 use std::{

@@ -12,8 +12,11 @@ use kanga::{
 use pyo3::{exceptions::PyBaseException, prelude::*};
 
 use crate::{
+    calls::Arguments,
+    communicator::Communicator,
     errors::error,
     guard::Owner,
+    shortcut,
     waiting::{self, SIGNALS_EVERY},
 };
 
@@ -45,6 +48,32 @@ impl CallQueue {
             return Ok(false);
         };
         job.call0()?;
+        Ok(true)
+    }
+
+    /// Makes a blocking call on plain tensors if it is next in the order, and says whether it did.
+    fn try_shortcut(
+        &self,
+        communicator: &Communicator,
+        kind: &str,
+        input: &Bound<PyAny>,
+        output: Option<&Bound<PyAny>>,
+        op: &str,
+        root: i64,
+    ) -> PyResult<bool> {
+        self.owner.check("process group")?;
+        let Ok(Some(_turn)) = self.queue.try_take_turn() else {
+            return Ok(false);
+        };
+        let arguments = Arguments {
+            op,
+            root,
+            ..Arguments::of(shortcut::kind_named(kind)?)
+        };
+        let Some(call) = shortcut::prepare(communicator, arguments, input, output) else {
+            return Ok(false);
+        };
+        communicator.guarded.call(input.py(), || Ok(call))?;
         Ok(true)
     }
 

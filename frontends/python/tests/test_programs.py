@@ -98,6 +98,20 @@ def test_mpi_joins_hosts():
     assert run("mpiexec", "-n", "3", sys.executable, "-c", program) == "{6}" * 3
 
 
+def test_members_meet_at_an_address():
+    program = """if True:
+        import array, kanga_ccl, sys
+        position = int(sys.argv[1])
+        with kanga_ccl.Communicator.tcp("localhost:29410", position, 3, secret="of this job") as communicator:
+            communicator.all_reduce(data := array.array("i", [position + 1] * 300_000))
+        print(set(data))"""
+    members = [
+        subprocess.Popen([sys.executable, "-c", program, str(position)], stdout=PIPE, env={**os.environ, "KANGA_HOST": host})
+        for position, host in enumerate("aab")
+    ]
+    assert [member.communicate(timeout=120)[0] for member in members] == [b"{6}\n"] * 3
+
+
 @pytest.mark.parametrize("hosts", ["aa", "aab"])
 def test_the_torch_backend(hosts):
     path = os.pathsep.join([str(ROOT / "examples"), os.environ.get("PYTHONPATH", "")])

@@ -3,7 +3,7 @@
 //! Rank 0 alone reads files, judges and prints. It sends the others the schedule and their tasks,
 //! and they send their outcomes back.
 
-use std::{thread, time::Duration};
+use std::{io::IoSlice, thread, time::Duration};
 
 use kanga_cpu::{
     Bootstrap, Connection, DEFAULT_TIMEOUT, Error, Group, Hosts, JoinSettings, Lowered, Members,
@@ -146,7 +146,7 @@ impl MpiJob {
     fn send(&mut self, peer: usize, bytes: &[u8]) -> Result<(), Error> {
         let (whole_parts, last_part) = bytes.as_chunks::<PART_BYTES>();
         for part in whole_parts.iter().map(|part| &part[..]).chain([last_part]) {
-            self.network.send(peer, &mut part.to_vec())?;
+            self.network.send(peer, &[IoSlice::new(part)])?;
             while !self.network.is_flushed()? {
                 thread::yield_now();
             }

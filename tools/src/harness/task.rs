@@ -8,8 +8,8 @@ use std::{
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use kanga_cpu::{
-    Buffers, Call, Communicator, Connection, Element, Error, Lowered, PeerError, Visitor, visit,
-    zeros,
+    Buffers, Call, Communicator, Connection, Element, Error, Hosts, Lowered, PeerError, Visitor,
+    visit, zeros,
 };
 use kanga_ir::Collective;
 use serde::{Deserialize, Serialize};
@@ -75,7 +75,7 @@ impl Task<'_> {
         agreement: &mut dyn Agreement,
     ) -> Result<Outcome, Error> {
         let no_compiler =
-            |_: Call, _: &[usize], _, _| Err("this rank runs only one collective".into());
+            |_: Call, _: &Hosts, _, _| Err("this rank runs only one collective".into());
         let mut rank = RunningRank {
             task: self,
             collective,
@@ -135,9 +135,8 @@ impl Visitor for &mut RunningRank<'_> {
             buffer[input_start..][..input.len()].copy_from_slice(input);
         }
         let call = Call {
-            kind: self.collective.kind,
-            root: self.collective.root,
             pairs: &self.collective.pairs,
+            ..Call::rooted(self.collective.kind, self.collective.root)
         };
         let (communicator, op) = (&mut self.communicator, self.collective.op);
         // An empty call is a barrier, so all ranks start the timed one together.

@@ -6,11 +6,13 @@ use kanga_lower::pull::Fold;
 
 use super::{
     rank_schedule::RankSchedule,
-    walk::{Executor, Layout},
+    walk::{Executor, Layout, Walk},
 };
 use crate::{
     buffers::RawBuffers,
+    call::Portion,
     error::Error,
+    group_rank::GroupRank,
     kernel::Kernel,
     operation::Operation,
     transport::{Completion, Transport},
@@ -39,7 +41,7 @@ impl<T: Transport> Executor<T> {
             let slot_bytes = schedule.eager_slot_bytes(block_bytes);
             let slot_bytes = slot_bytes.expect("the caller has asked whether it can be eager");
             Completion::Eager { slot_bytes }
-        } else if block_bytes > 0 && all_hear_from_all(schedule.rank.kind) {
+        } else if block_bytes > 0 && all_hear_from_all(&schedule.rank) {
             Completion::AgreedByData
         } else {
             Completion::Barrier
@@ -50,11 +52,24 @@ impl<T: Transport> Executor<T> {
         let number_shift = element.dtype().bytes().ilog2();
         let band = schedule.band_for(block_bytes);
         band.cut(block_bytes >> number_shift);
-        let mut tiling = band.tiling;
+        let longest = band.longest_piece << number_shift;
+        let mut tiling = band.tiling.for_pieces_of(longest);
         if kernel.width_shift() > 0 && band.has_partial_sums {
             tiling = tiling.widened(1 << number_shift, kernel.width_shift())?;
         }
-        let passes = tiling.passes(band.longest_piece << number_shift);
+        let passes = tiling.passes(longest);
+        let trades = if is_eager || tiling.is_inline(longest) {
+            None
+        } else {
+            self.begin_trades(band, passes.len())
+        };
+        let walk = Walk {
+            band,
+            program: band.program(buffers.is_in_place),
+            kernel,
+            trades,
+            pass_count: passes.len(),
+        };
         let mut layout = EqualBlocks {
             input: buffers.input,
             output: buffers.output,
@@ -62,10 +77,12 @@ impl<T: Transport> Executor<T> {
             number_shift,
             edges: &band.edges,
         };
-        let program = band.program(buffers.is_in_place);
         // SAFETY: the signature settles the band and its passes. The buffers hold all of the rank's
         // blocks, and they alias as the program was told.
-        unsafe { self.walk(program, &band.send_list, passes, kernel, &mut layout)? };
+        unsafe { self.walk(&walk, passes, &mut layout)? };
+        if !is_eager {
+            self.trade_history.change_sides();
+        }
         self.transport.end()
     }
 }
@@ -91,13 +108,13 @@ fn kernel_for(schedule: &RankSchedule, operation: Operation) -> Result<Kernel, E
 
 /// Says whether every rank's output depends on every rank's input.
 #[inline]
-fn all_hear_from_all(kind: Kind) -> bool {
-    match kind {
+fn all_hear_from_all(rank: &GroupRank) -> bool {
+    match rank.kind {
         Kind::AllReduce
         | Kind::ReduceScatter
         | Kind::AllGather
         | Kind::AllToAll
-        | Kind::AllToAllV => true,
+        | Kind::AllToAllV => rank.portion == Portion::Whole,
         Kind::Broadcast | Kind::Reduce | Kind::Permute => false,
     }
 }

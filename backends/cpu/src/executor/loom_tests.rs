@@ -20,7 +20,7 @@ use super::{Executor, RankSchedule};
 use crate::{
     Buffers, Error, Lowered, Operation, Signature, interpret,
     transport::{
-        ARRIVED, Completion, INLINE_BYTES, Tick, Transport,
+        ARRIVED, Completion, INLINE_BYTES, SentSlot, Tick, Transport,
         flags::{Flags, Header, Headers, RecordPlace, Word},
     },
 };
@@ -34,6 +34,13 @@ fn calls_reuse_both_sides_and_both_marks() {
 #[test]
 fn passes_reuse_both_halves() {
     check::<Sound>(sample::ring(2, 1), &[Size::Ordinary(6)], 1);
+}
+
+#[test]
+fn twins_trade_places_between_passes_and_between_calls() {
+    let lowered = Lowered::new(&sample::proved(sample::exchange(2)), 0, 0).unwrap();
+    assert!(lowered.bands[0].twins.is_some());
+    check::<Sound>(sample::exchange(2), &[6, 2, 2].map(Size::Ordinary), 1);
 }
 
 #[test]
@@ -139,7 +146,7 @@ fn check<W: Word + Default + 'static>(collective: Collective, sizes: &[Size], pr
 fn play<W: Word>(flags: Flags<Host<W>>, mut schedule: RankSchedule, calls: &[ModelCall]) {
     let (position, ranks) = (flags.me, flags.positions.len());
     let is_eager = false;
-    let mut executor = Executor::new(ModelTransport { flags, is_eager }, ranks);
+    let mut executor = Executor::new(ModelTransport { flags, is_eager }, position, ranks);
     executor.reserve_for(&schedule);
     for call in calls {
         let mut buffer = call.inputs[position].clone();
@@ -208,6 +215,14 @@ struct ModelTransport<W> {
     is_eager: bool,
 }
 
+impl<W: Word> ModelTransport<W> {
+    fn arrive(&mut self) {
+        if !self.flags.has_arrived() {
+            self.flags.signal(ARRIVED);
+        }
+    }
+}
+
 // SAFETY: the members run in turn on one thread, and loom checks the rest.
 unsafe impl<W: Word> Transport for ModelTransport<W> {
     fn begin(&mut self, signature: Signature, completion: Completion) {
@@ -215,31 +230,31 @@ unsafe impl<W: Word> Transport for ModelTransport<W> {
         self.flags.begin(signature, self.is_eager.then_some(1));
     }
 
-    fn readable(&self, owner: usize, offset: usize) -> *const u8 {
+    fn readable(&self, owner: usize, offset: usize, _bytes: usize) -> *const u8 {
         let record = Record::of(&self.flags.headers, owner, self.flags.place);
         record.shadows[offset / 8].with(|_| record.at(offset).cast_const())
     }
 
-    fn writable(&self, offset: usize) -> *mut u8 {
-        let record = Record::of(&self.flags.headers, self.flags.me, self.flags.place);
+    fn writable(&self, owner: usize, offset: usize) -> *mut u8 {
+        let record = Record::of(&self.flags.headers, owner, self.flags.place);
         record.shadows[offset / 8].with_mut(|_| record.at(offset))
+    }
+
+    /// Each record of the model has memory of its own.
+    fn bytes_to_end_of_log(&self) -> usize {
+        0
     }
 
     fn signal(&mut self, tick: Tick) {
         self.flags.signal(tick);
     }
 
-    fn send(
-        &mut self,
-        _peer: usize,
-        _tick: Tick,
-        _slots: impl Iterator<Item = (usize, usize)>,
-    ) -> Result<(), Error> {
+    fn send(&mut self, _peer: usize, _tick: Tick, _slots: &[SentSlot]) -> Result<(), Error> {
         unreachable!("there is only one host")
     }
 
     fn wait(&mut self, peer: usize, tick: Tick) -> Result<(), Error> {
-        self.flags.arrive();
+        self.arrive();
         while !self.flags.has_reached(peer, tick)? {
             thread::yield_now();
         }
@@ -247,7 +262,7 @@ unsafe impl<W: Word> Transport for ModelTransport<W> {
     }
 
     fn end(&mut self) -> Result<(), Error> {
-        self.flags.arrive();
+        self.arrive();
         if !self.is_eager {
             for member in 0..self.flags.positions.len() {
                 self.wait(member, ARRIVED)?;

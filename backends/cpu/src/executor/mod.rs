@@ -5,10 +5,13 @@ mod fixed;
 #[cfg(test)]
 mod loom_tests;
 mod rank_schedule;
+mod send_list;
 mod tiling;
+mod trading;
 mod varying;
 mod walk;
 
 pub(crate) use rank_schedule::RankSchedule;
-pub use varying::VaryingBuffers;
+pub(crate) use varying::VaryingTables;
+pub use varying::{RawBlock, VaryingBuffers};
 pub(crate) use walk::Executor;

@@ -6,16 +6,19 @@ use kanga_ir::{Accumulate, units::Bytes};
 use kanga_lower::{
     Aliasing,
     dataflow::Pieces,
-    pull::{Message, Operand, Program},
+    pull::{Program, Twins},
 };
 
-use super::tiling::Tiling;
+use super::{
+    send_list::{SendList, find_needless_slots},
+    tiling::Tiling,
+};
 use crate::{
-    call::Call,
+    call::{Call, Portion},
     error::Error,
     group_rank::GroupRank,
     lowered::{Lowered, LoweredBand},
-    operation::Operation,
+    operation::{Operation, Purpose},
     signature::{CallDescription, Signature},
     summation::Summation,
 };
@@ -35,28 +38,26 @@ pub(crate) struct RankSchedule {
 
 pub(super) struct RankBand {
     max_bytes: Option<Bytes>,
-    in_place: Program,
+    in_place: RankProgram,
     /// The program for buffers that lie apart is only kept if it differs.
-    apart: Option<Program>,
+    apart: Option<RankProgram>,
     is_one_way: bool,
     pub has_partial_sums: bool,
     pub send_list: SendList,
     pub pieces: Arc<Pieces>,
     pub tiling: Tiling,
+    /// Slots trade places only in a group on one host.
+    pub twins: Option<Arc<Twins>>,
     /// Where each piece starts in a block of the latest call, and at the end that block's length.
     pub edges: Vec<usize>,
     /// The length of the longest of those pieces.
     pub longest_piece: usize,
 }
 
-/// A rank's dealings with other hosts.
-pub(super) struct SendList {
-    /// What it owes them, in the order of the steps.
-    pub messages: Vec<Message>,
-    /// The peers whose slots it reads.
-    pub writers: Vec<u32>,
-    /// The peers whose slots it reads, and those that read its own.
-    pub partners: Vec<u32>,
+pub(super) struct RankProgram {
+    pub program: Program,
+    /// For each fold, whether it may leave its slot unwritten. On one host the list is empty.
+    pub has_needless_slot: Vec<bool>,
 }
 
 impl RankSchedule {
@@ -99,13 +100,17 @@ impl RankSchedule {
             kind: self.rank.kind,
             root: self.root,
             pairs: &self.pairs,
+            portion: self.rank.portion,
         }
     }
 
     #[inline]
     pub fn serves(&self, call: Call) -> bool {
         // Comparing the slices themselves would call `memcmp`, even though they are mostly empty.
-        self.rank.kind == call.kind && self.root == call.root && self.pairs.iter().eq(call.pairs)
+        self.rank.kind == call.kind
+            && self.rank.portion == call.portion
+            && self.root == call.root
+            && self.pairs.iter().eq(call.pairs)
     }
 
     /// Returns at most how much memory the slots of an eager call take, or `None` if a call with
@@ -126,15 +131,21 @@ impl RankSchedule {
     #[inline]
     pub(super) fn signature(
         &self,
-        operation: Operation,
+        mut operation: Operation,
         count: Option<usize>,
         is_eager: bool,
     ) -> Signature {
+        let root = self.root;
+        match self.rank.portion {
+            Portion::Whole => {}
+            Portion::ToRoot => operation.purpose = Purpose::Gather { root },
+            Portion::FromRoot => operation.purpose = Purpose::Scatter { root },
+        }
         Signature::new(CallDescription {
             kind: self.rank.kind,
             operation,
             summation: self.summation,
-            root: self.root,
+            root,
             count,
             schedule: self.fingerprint,
             is_eager,
@@ -159,17 +170,35 @@ impl RankBand {
     ) -> Result<RankBand, Error> {
         let lowering = &band.lowering;
         let position = rank.position;
-        let in_place = lowering.program(position, Aliasing::in_place(rank.kind, position));
-        let apart = if in_place.spills > 0 {
-            Some(lowering.program(position, Aliasing::Apart))
+        let is_remote = |peer: u32| hosts[peer as usize] != hosts[position];
+        let spans_hosts = hosts.iter().any(|&host| host != hosts[0]);
+        let messages = lowering.messages(position);
+        let program_for = |aliasing| {
+            let program = lowering.program(position, aliasing);
+            let has_needless_slot = if spans_hosts {
+                find_needless_slots(&program, position as u32, &messages, is_remote)
+            } else {
+                vec![]
+            };
+            RankProgram {
+                program,
+                has_needless_slot,
+            }
+        };
+        let in_place = program_for(rank.in_place());
+        let apart = if in_place.program.spills > 0 {
+            Some(program_for(Aliasing::Apart))
         } else {
             None
         };
-        let is_remote = |peer: u32| hosts[peer as usize] != hosts[position];
-        let spans_hosts = hosts.iter().any(|&host| host != hosts[0]);
         Ok(RankBand {
             max_bytes: band.max_bytes,
-            send_list: SendList::new(&in_place, lowering.messages(position), is_remote),
+            send_list: SendList::new(&in_place.program, &messages, is_remote),
+            twins: if spans_hosts {
+                None
+            } else {
+                band.twins.clone()
+            },
             in_place,
             apart,
             is_one_way: band.is_one_way,
@@ -187,7 +216,7 @@ impl RankBand {
     }
 
     #[inline]
-    pub fn program(&self, is_in_place: bool) -> &Program {
+    pub fn program(&self, is_in_place: bool) -> &RankProgram {
         match &self.apart {
             Some(apart) if !is_in_place => apart,
             _ => &self.in_place,
@@ -214,43 +243,5 @@ impl RankBand {
                 }
             }
         }
-    }
-}
-
-impl SendList {
-    fn new(
-        program: &Program,
-        mut messages: Vec<Message>,
-        is_remote: impl Fn(u32) -> bool,
-    ) -> SendList {
-        let only_remote = |mut peers: Vec<u32>| {
-            peers.retain(|&peer| is_remote(peer));
-            peers.sort_unstable();
-            peers.dedup();
-            peers
-        };
-        let mut writers = vec![];
-        for operand in program.folds.iter().flat_map(|fold| &fold.operands) {
-            if let Operand::Slot { owner, .. } = *operand {
-                writers.push(owner);
-            }
-        }
-        let writers = only_remote(writers);
-        messages.retain(|message| is_remote(message.peer));
-        messages.shrink_to_fit();
-        SendList {
-            messages,
-            partners: only_remote([&writers[..], &program.readers].concat()),
-            writers,
-        }
-    }
-
-    /// Returns the messages of one step, sorted by peer.
-    pub fn of_step(&self, step: u32) -> &[Message] {
-        let start = self.messages.partition_point(|message| message.step < step);
-        let end = self
-            .messages
-            .partition_point(|message| message.step <= step);
-        &self.messages[start..end]
     }
 }

@@ -32,6 +32,11 @@ impl Kernel {
         Kernel::new(DType::U8, Operator::Sum, Summation::default())
     }
 
+    #[inline]
+    pub fn scales_copies(self) -> bool {
+        self.scales_copies
+    }
+
     /// A partial sum has 2 to this power times the bytes of an element.
     #[inline]
     pub fn width_shift(self) -> u32 {

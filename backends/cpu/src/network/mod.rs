@@ -1,9 +1,12 @@
 //! How ranks on different hosts find each other and exchange messages.
 
+mod blocking;
 mod bootstrap;
 mod interface;
+mod measuring;
 pub mod mpi;
 pub mod tcp;
 
 pub use bootstrap::{Bootstrap, all_gather, fail_together};
 pub use interface::Network;
+pub(crate) use measuring::measure;

@@ -1,6 +1,8 @@
 //! Other systems run ranks as threads only.
 
-use std::{ffi::c_int, path::Path};
+use std::{
+    ffi::c_int, net::TcpStream, path::Path, sync::atomic::AtomicU32, thread, time::Duration,
+};
 
 use libloading::Library;
 use memmap2::MmapRaw;
@@ -47,6 +49,26 @@ pub fn open_loaded() -> impl Iterator<Item = Library> {
 }
 
 /// Other systems are not asked, so a connection is closed as soon as they have taken its data.
-pub(crate) fn has_unacknowledged_bytes(_: &std::net::TcpStream) -> bool {
+pub(crate) fn has_unacknowledged_bytes(_: &TcpStream) -> bool {
+    false
+}
+
+pub(crate) fn unanswered_for(_: &TcpStream) -> Duration {
+    Duration::ZERO
+}
+
+/// Nothing wakes a sleeper here, so it only takes a short nap.
+pub(crate) fn sleep_while_equal(_word: &AtomicU32, _value: u32, longest: Duration) {
+    thread::sleep(longest / 10);
+}
+
+pub(crate) fn wake_all(_word: &AtomicU32) {}
+
+pub(crate) fn sleep_until_ready<'a>(
+    _readable: Option<&'a TcpStream>,
+    _writable: impl Iterator<Item = &'a TcpStream>,
+    longest: Duration,
+) -> bool {
+    thread::sleep(longest / 10);
     false
 }

@@ -12,6 +12,7 @@ pub use job::Job;
 pub(crate) use launcher::mpi_launcher;
 pub(crate) use os::{
     Liveness, SEND_WITHOUT_SIGPIPE, has_unacknowledged_bytes, meet, node_name, open_library,
+    sleep_until_ready, sleep_while_equal, unanswered_for, wake_all,
 };
 pub use os::{host_name, open_loaded};
 pub(crate) use rendezvous::Rendezvous;

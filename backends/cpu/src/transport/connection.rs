@@ -1,17 +1,24 @@
 //! One rank's end of a connected group, and its waits.
 #![allow(unsafe_code)]
 
-use std::{hint, iter, process, slice, thread, time::Duration};
+use std::{hint, process, thread, time::Duration};
 
 use super::{
     abort::AbortNotice,
-    backoff::{Backoff, DEFAULT_TIMEOUT, SpinBudget},
+    doorbell,
     flags::Flags,
-    interface::{ARRIVED, Completion, FINISHED, INLINE_BYTES, Tick, Transport},
+    interface::{ARRIVED, Completion, FINISHED, SentSlot, Tick, Transport},
     remote::Remote,
     segment::{MemorySize, SharedSegment},
 };
-use crate::{error::Error, hosts::Hosts, interrupt, signature::Signature, system::Liveness};
+use crate::{
+    backoff::{Backoff, DEFAULT_TIMEOUT, Polling, SpinBudget},
+    error::Error,
+    hosts::Hosts,
+    interrupt,
+    signature::Signature,
+    system::Liveness,
+};
 
 /// A shorter wait holds nobody up, so it is not worth a call into the network's stack.
 const PROGRESS_AFTER: Duration = Duration::from_micros(200);
@@ -19,6 +26,8 @@ const PROGRESS_AFTER: Duration = Duration::from_micros(200);
 const CHECK_GROUP_EVERY: Duration = Duration::from_millis(100);
 /// Round k of the barrier between hosts has this tick plus k, which is later than every step.
 const BARRIER: Tick = FINISHED - 64;
+/// A poll of the network takes about as long as this many polls of shared memory.
+const SPINS_PER_NETWORK_POLL: u32 = 32;
 /// The number of a host's leader among the members of that host.
 const LEADER: usize = 0;
 
@@ -48,6 +57,14 @@ pub(super) struct LocalGroup {
     pub liveness: Option<Liveness>,
     /// How many cores the members have between them.
     pub cores: usize,
+}
+
+/// What a rank waits for, with the position of the peer on which that depends.
+#[derive(Clone, Copy)]
+enum Awaited {
+    Signal(usize),
+    /// The peer has yet to take what this rank has sent.
+    Delivery(usize),
 }
 
 impl Connection {
@@ -115,8 +132,15 @@ impl Connection {
         remote.expect("a group on several hosts has a network")
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait_for_member(&mut self, member: usize, tick: Tick) -> Result<(), Error> {
+        if self.flags.is_known_to_have_reached(member, tick) {
+            return Ok(());
+        }
+        self.spin_for_member(member, tick)
+    }
+
+    fn spin_for_member(&mut self, member: usize, tick: Tick) -> Result<(), Error> {
         for _ in 0..=self.spin_budget.spins {
             if self.flags.has_reached(member, tick)? {
                 return Ok(());
@@ -125,14 +149,27 @@ impl Connection {
         }
         self.spin_budget.shrink();
         let position = self.flags.positions[member];
-        self.slow_wait(position, |this| this.flags.has_reached(member, tick))
+        let awaited = Awaited::Signal(position);
+        self.slow_wait(awaited, |this| this.flags.has_reached(member, tick))
     }
 
     fn wait_for_remote(&mut self, peer: usize, tick: Tick) -> Result<(), Error> {
-        if self.remote().has_reached(peer, tick)? {
-            return Ok(());
+        for _ in 0..=self.spin_budget.spins / SPINS_PER_NETWORK_POLL {
+            if self.remote().has_reached(peer, tick)? {
+                return Ok(());
+            }
         }
-        self.slow_wait(peer, |this| this.remote().has_reached(peer, tick))
+        self.spin_budget.shrink();
+        let awaited = Awaited::Signal(peer);
+        self.slow_wait(awaited, |this| this.remote().has_reached(peer, tick))
+    }
+
+    /// Tells the peers on this host that this rank is in the call, unless it has done so.
+    #[inline]
+    fn arrive(&mut self) {
+        if !self.flags.has_arrived() {
+            self.signal(ARRIVED);
+        }
     }
 
     /// Waits for the other hosts as far as the call's completion asks, and then for the network.
@@ -152,9 +189,8 @@ impl Connection {
         }
         if !self.remote().is_flushed()? {
             let receiver = self.remote().network.slowest_receiver();
-            self.slow_wait(receiver.unwrap_or(position), |this| {
-                this.remote().is_flushed()
-            })?;
+            let awaited = Awaited::Delivery(receiver.unwrap_or(position));
+            self.slow_wait(awaited, |this| this.remote().is_flushed())?;
         }
         let is_eager = self.is_eager();
         self.remote().end(is_eager);
@@ -171,28 +207,31 @@ impl Connection {
         for round in 0..rounds {
             let tick = BARRIER + Tick::from(round);
             let receiver = self.hosts.leader_after(position, 1 << round);
-            self.remote().send(receiver, tick, iter::empty())?;
+            self.remote().send(receiver, tick, &[])?;
             self.wait_for_remote(self.hosts.leader_before(position, 1 << round), tick)?;
         }
-        self.flags.signal(FINISHED);
+        self.signal(FINISHED);
         Ok(())
     }
 
-    /// Polls until `is_done`, or until it is clear that the peer at `awaited` will not get there.
+    /// Polls until `is_done`, or until it is clear that the awaited peer will not get there.
     #[inline(never)]
     fn slow_wait(
         &mut self,
-        awaited: usize,
+        wait: Awaited,
         is_done: impl Fn(&mut Connection) -> Result<bool, Error>,
     ) -> Result<(), Error> {
-        let may_sleep = match &self.remote {
-            Some(remote) => remote.network.moves_by_itself(),
-            None => true,
+        let (Awaited::Signal(awaited) | Awaited::Delivery(awaited)) = wait;
+        let polling = match &self.remote {
+            Some(remote) if self.local_members[awaited].is_none() => remote.network.polling(),
+            Some(remote) if !remote.network.moves_by_itself() => Polling::ForOtherData,
+            _ => Polling::Needless,
         };
-        let mut backoff = Backoff::new(may_sleep);
+        let mut backoff = Backoff::new(self.spin_budget.has_a_core_for_each_member(), polling);
         let mut next_group_check = CHECK_GROUP_EVERY;
         loop {
-            let waited = backoff.pause();
+            backoff.pause(|longest| self.sleep(wait, longest, &is_done))?;
+            let waited = backoff.waited;
             let is_late = waited >= self.timeout;
             let checks_group = is_late || waited >= next_group_check;
 
@@ -221,6 +260,26 @@ impl Connection {
                 remote.network.progress()?;
             }
         }
+    }
+
+    /// Gives up the core until there may be news of what is awaited, and at most for `longest`.
+    fn sleep(
+        &mut self,
+        wait: Awaited,
+        longest: Duration,
+        is_done: impl Fn(&mut Connection) -> Result<bool, Error>,
+    ) -> Result<(), Error> {
+        let Awaited::Signal(peer) = wait else {
+            return self.remote().network.sleep(None, longest);
+        };
+        let Some(member) = self.local_members[peer] else {
+            return self.remote().network.sleep(Some(peer), longest);
+        };
+        doorbell::announce_sleep(self.flags.headers.doorbell(member));
+        if !is_done(self)? {
+            doorbell::sleep(self.flags.headers.doorbell(member), longest);
+        }
+        Ok(())
     }
 
     /// Says whether `member` will signal no more.
@@ -290,9 +349,9 @@ impl Connection {
     }
 }
 
-// SAFETY: a connection keeps the segment and its mirrors alive. Signals release and waits acquire,
+// SAFETY: a connection keeps the segment and the messages of a call alive. Signals release and waits acquire,
 // after a comparison of the signatures. `flags` says why no rank still uses a call's memory, and
-// `remote` why a mirror only gets the slots of the current call.
+// `remote` why the mirror only gets the slots of the current call.
 unsafe impl Transport for Connection {
     #[inline]
     fn begin(&mut self, signature: Signature, completion: Completion) {
@@ -312,46 +371,38 @@ unsafe impl Transport for Connection {
     }
 
     #[inline]
-    fn readable(&self, owner: usize, offset: usize) -> *const u8 {
-        let slots = match (self.local_members[owner], &self.remote) {
-            (Some(member), _) => self.flags.headers.slots(member, self.flags.place),
-            (None, Some(remote)) => remote.mirror(owner),
-            (None, None) => unreachable!("a group on several hosts has a network"),
-        };
+    fn readable(&self, owner: usize, offset: usize, bytes: usize) -> *const u8 {
+        match (self.local_members[owner], &self.remote) {
+            (None, Some(remote)) => remote.mirror.contents(owner, offset)[..bytes].as_ptr(),
+            _ => self.writable(owner, offset),
+        }
+    }
+
+    #[inline]
+    fn writable(&self, owner: usize, offset: usize) -> *mut u8 {
+        let member = self.local_members[owner].expect("the owner is on this host");
+        let slots = self.flags.headers.slots(member, self.flags.place);
         slots.wrapping_add(offset)
     }
 
     #[inline]
-    fn writable(&self, offset: usize) -> *mut u8 {
-        let slots = self.flags.headers.slots(self.flags.me, self.flags.place);
-        slots.wrapping_add(offset)
+    fn bytes_to_end_of_log(&self) -> usize {
+        self.memory.whole_log_bytes() - self.flags.place.offset
     }
 
     #[inline]
     fn signal(&mut self, tick: Tick) {
         self.flags.signal(tick);
+        doorbell::ring(self.flags.headers.doorbell(self.flags.me));
     }
 
-    fn send(
-        &mut self,
-        peer: usize,
-        tick: Tick,
-        slots: impl Iterator<Item = (usize, usize)>,
-    ) -> Result<(), Error> {
-        let start = self.writable(0);
-        let memory_bytes = INLINE_BYTES + self.memory.scratch_bytes;
-        let slots = slots.map(|(offset, length)| {
-            assert!(offset + length <= memory_bytes);
-            // SAFETY: the range lies within this rank's memory, which nobody else writes.
-            let bytes = unsafe { slice::from_raw_parts(start.add(offset), length) };
-            (offset, bytes)
-        });
+    fn send(&mut self, peer: usize, tick: Tick, slots: &[SentSlot]) -> Result<(), Error> {
         self.remote().send(peer, tick, slots)
     }
 
     #[inline]
     fn wait(&mut self, peer: usize, tick: Tick) -> Result<(), Error> {
-        self.flags.arrive();
+        self.arrive();
         match self.local_members[peer] {
             Some(member) => self.wait_for_member(member, tick),
             None => self.wait_for_remote(peer, tick),
@@ -360,7 +411,7 @@ unsafe impl Transport for Connection {
 
     #[inline]
     fn end(&mut self) -> Result<(), Error> {
-        self.flags.arrive();
+        self.arrive();
         if !self.is_eager() {
             for member in 0..self.flags.positions.len() {
                 self.wait_for_member(member, ARRIVED)?;
@@ -378,6 +429,7 @@ unsafe impl Transport for Connection {
     fn abort(&mut self, reason: &Error) {
         let notice = AbortNotice::new(self.call, reason);
         self.flags.headers.publish_abort(self.flags.me, &notice);
+        doorbell::ring(self.flags.headers.doorbell(self.flags.me));
         if let Some(remote) = &mut self.remote {
             remote.abort(&notice);
         }

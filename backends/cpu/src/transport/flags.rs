@@ -139,12 +139,16 @@ impl<H: Headers> Flags<H> {
         header.counter.store(self.mark | tick, Release);
     }
 
-    /// This comes before any wait, so that peers can tell that this member is in the call.
+    /// A member must signal before it waits, so that peers can tell that it is in the call.
     #[inline]
-    pub fn arrive(&mut self) {
-        if self.members[self.me].tick == 0 {
-            self.signal(ARRIVED);
-        }
+    pub fn has_arrived(&self) -> bool {
+        self.is_known_to_have_reached(self.me, ARRIVED)
+    }
+
+    /// Answers from what this member has seen already.
+    #[inline]
+    pub fn is_known_to_have_reached(&self, member: usize, tick: Tick) -> bool {
+        self.members[member].tick >= tick
     }
 
     /// Says whether `member` has signalled `tick` or a later one in the current call.

@@ -111,7 +111,7 @@ impl Connection {
             rendezvous_name: unique_name(),
         };
         let peers: Vec<PeerInfo> = network::all_gather(bootstrap, &ours)?;
-        let hosts = Hosts::from_names(peers.iter().map(|peer| peer.host.as_str()));
+        let mut hosts = Hosts::from_names(peers.iter().map(|peer| peer.host.as_str()));
         info!(
             position,
             size = peers.len(),
@@ -120,7 +120,10 @@ impl Connection {
             host = %settings.host,
             "joining a group"
         );
-        let network = bootstrap.connect(&hosts)?;
+        let mut network = bootstrap.connect(&hosts)?;
+        if let Some(network) = &mut network {
+            hosts.link = network::measure(bootstrap, network.as_mut(), &hosts, settings.timeout)?;
+        }
 
         let local_positions = hosts.local_to(position);
         let rendezvous = Rendezvous {
@@ -137,9 +140,7 @@ impl Connection {
             if !settings.detects_deaths {
                 local.liveness = None;
             }
-            let remote = network
-                .map(|network| Remote::new(network, position, &hosts, settings.memory))
-                .transpose()?;
+            let remote = network.map(|network| Remote::new(network, position, &hosts));
             let mut connection =
                 Connection::new(position, hosts.clone(), local, remote, settings.memory);
             connection.set_timeout(settings.timeout);

@@ -27,6 +27,12 @@ pub(crate) enum Completion {
     Eager { slot_bytes: usize },
 }
 
+/// What a peer on another host will find at an offset of this rank's memory.
+pub(crate) struct SentSlot<'a> {
+    pub offset: usize,
+    pub contents: &'a [u8],
+}
+
 /// A call is `begin`, any number of signals and waits, and then `end`. After an error, only `abort`
 /// follows.
 ///
@@ -40,23 +46,25 @@ pub(crate) enum Completion {
 pub(crate) unsafe trait Transport {
     fn begin(&mut self, signature: Signature, completion: Completion);
 
-    /// Returns the place `offset` bytes into `owner`'s memory for this call.
-    fn readable(&self, owner: usize, offset: usize) -> *const u8;
+    /// Returns the place `offset` bytes into `owner`'s memory for this call, of which the caller will
+    /// read so many `bytes`.
+    fn readable(&self, owner: usize, offset: usize, bytes: usize) -> *const u8;
 
-    /// Returns the place `offset` bytes into this rank's own memory for this call.
-    fn writable(&self, offset: usize) -> *mut u8;
+    /// Returns the same place for writing. The owner is this rank or a peer on this host.
+    fn writable(&self, owner: usize, offset: usize) -> *mut u8;
+
+    /// Returns how far an ordinary call must move its slots to keep them out of any rank's log.
+    ///
+    /// A rank that writes to a peer's memory does so, because it cannot know yet that the peer makes
+    /// the same call. The memory of the call is longer by this much.
+    fn bytes_to_end_of_log(&self) -> usize;
 
     /// Tells all peers on this host that this rank has reached `tick`.
     fn signal(&mut self, tick: Tick);
 
-    /// Tells one peer on another host, and sends it the slots that it will read. Each slot is given
-    /// as an offset and a length. The peer must wait for this tick or a later one in this call.
-    fn send(
-        &mut self,
-        peer: usize,
-        tick: Tick,
-        slots: impl Iterator<Item = (usize, usize)>,
-    ) -> Result<(), Error>;
+    /// Tells one peer on another host, and sends it the slots that it will read. The peer must wait
+    /// for this tick or a later one in this call.
+    fn send(&mut self, peer: usize, tick: Tick, slots: &[SentSlot]) -> Result<(), Error>;
 
     /// Waits until `peer` has reached `tick` or a later one.
     fn wait(&mut self, peer: usize, tick: Tick) -> Result<(), Error>;

@@ -5,16 +5,18 @@
 //! same slots and signals as messages on a [`Network`](crate::Network).
 
 mod abort;
-mod backoff;
 mod connection;
+mod doorbell;
 pub(crate) mod flags;
 mod forming;
 mod interface;
+mod mirror;
 mod remote;
 mod segment;
 
-pub use backoff::DEFAULT_TIMEOUT;
 pub use connection::Connection;
 pub use forming::{JoinSettings, unique_name};
-pub(crate) use interface::{ARRIVED, Completion, FINISHED, INLINE_BYTES, Tick, Transport};
+pub(crate) use interface::{
+    ARRIVED, Completion, FINISHED, INLINE_BYTES, SentSlot, Tick, Transport,
+};
 pub use segment::MemorySize;

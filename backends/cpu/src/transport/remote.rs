@@ -1,11 +1,11 @@
 //! The protocol between hosts.
 //!
-//! A signal to a peer on another host is a message, and it brings the slots along. They land in a
-//! mirror of the sender's memory. The waits that guard a slot guard its mirror too, and so they
-//! also bound how much data is under way.
+//! A signal to a peer on another host is a message, and it brings the slots along. The receiver reads
+//! them where they have arrived, through its [`Mirror`]. The waits that guard a slot guard its copy
+//! there too, and so they also bound how much data is under way.
 //!
 //! ```text
-//! | call | signature | tick | offset | length | bytes ... | offset | length | bytes ... |
+//! | call | signature | tick | slots | offset, length | offset, length | bytes ... | bytes ... |
 //! | call |     0     |  0   | abort notice ...
 //! ```
 //!
@@ -21,21 +21,16 @@
 //! the root. So the leaders of the hosts form a ring, and in every call each sends at least one
 //! message to the next. Members of one host compare their calls in shared memory. If the ranks do
 //! not all agree, then two members of a host or two neighbours on the ring must differ.
-#![allow(unsafe_code)]
 
-use std::{collections::VecDeque, iter, mem, ptr};
-
-use memmap2::MmapRaw;
+use std::{collections::VecDeque, io::IoSlice, mem, sync::Arc};
 
 use super::{
     abort::AbortNotice,
-    interface::{ARRIVED, INLINE_BYTES, Tick},
-    segment::{MemorySize, private_memory},
+    interface::{ARRIVED, SentSlot, Tick},
+    mirror::Mirror,
 };
 use crate::{error::Error, hosts::Hosts, network::Network, signature::Signature};
 
-/// A mirror starts with this gap, which puts its slots on cache lines as in the shared segment.
-const MIRROR_GAP: usize = 64 - INLINE_BYTES;
 /// No signal has this tick, so it marks a message that holds an abort notice.
 const ABORT: Tick = 0;
 
@@ -46,9 +41,7 @@ pub(super) struct Remote {
     peers: Vec<usize>,
     /// A leader's successor in the ring of hosts.
     next_leader: Option<usize>,
-    /// There is a mirror for each position, but only those that this rank reads are ever touched.
-    mirrors: MmapRaw,
-    mirror_bytes: usize,
+    pub mirror: Mirror,
     /// There is an inbox for each position.
     inboxes: Vec<Inbox>,
     call: u64,
@@ -57,7 +50,8 @@ pub(super) struct Remote {
     eager_calls: Vec<Signature>,
     has_told_next_leader: bool,
     has_unflushed_messages: bool,
-    outgoing: Vec<u8>,
+    /// The buffer for all that comes before the contents of a message's slots.
+    head: Vec<u8>,
     /// The buffer for the next message that arrives.
     incoming: Vec<u8>,
 }
@@ -77,12 +71,7 @@ struct MessageHeader {
 }
 
 impl Remote {
-    pub fn new(
-        network: Box<dyn Network>,
-        position: usize,
-        hosts: &Hosts,
-        memory: MemorySize,
-    ) -> Result<Remote, Error> {
+    pub fn new(network: Box<dyn Network>, position: usize, hosts: &Hosts) -> Remote {
         let spans_hosts = hosts.count() > 1;
         let size = if spans_hosts {
             hosts.by_position().len()
@@ -95,29 +84,21 @@ impl Remote {
         } else {
             None
         };
-        let mirror_bytes = MemorySize::record_bytes(memory.scratch_bytes);
-        Ok(Remote {
+        Remote {
             network,
             position,
             peers: hosts.remote_from(position),
             next_leader,
-            mirrors: private_memory(size * mirror_bytes)?,
-            mirror_bytes,
+            mirror: Mirror::default(),
             inboxes: vec![Inbox::default(); size],
             call: 0,
             signature: Signature::default(),
             eager_calls: vec![],
             has_told_next_leader: false,
             has_unflushed_messages: false,
-            outgoing: vec![],
+            head: vec![],
             incoming: vec![],
-        })
-    }
-
-    /// Returns the start of the slots that `peer` has sent.
-    pub fn mirror(&self, peer: usize) -> *mut u8 {
-        let offset = peer * self.mirror_bytes + MIRROR_GAP;
-        self.mirrors.as_mut_ptr().wrapping_add(offset)
+        }
     }
 
     pub fn begin(&mut self, call: u64, signature: Signature) {
@@ -126,34 +107,32 @@ impl Remote {
         self.has_told_next_leader = false;
     }
 
-    /// Each slot is given as its offset and its contents.
-    pub fn send<'a>(
-        &mut self,
-        peer: usize,
-        tick: Tick,
-        slots: impl Iterator<Item = (usize, &'a [u8])>,
-    ) -> Result<(), Error> {
+    pub fn send(&mut self, peer: usize, tick: Tick, slots: &[SentSlot]) -> Result<(), Error> {
         let header = MessageHeader {
             call: self.call,
             signature: self.signature,
             tick,
         };
-        self.outgoing.clear();
-        header.write(&mut self.outgoing);
-        for (offset, bytes) in slots {
-            write_words(&mut self.outgoing, [offset as u64, bytes.len() as u64]);
-            self.outgoing.extend_from_slice(bytes);
+        self.head.clear();
+        header.write(&mut self.head);
+        write_words(&mut self.head, [slots.len() as u64]);
+        for slot in slots {
+            let length = slot.contents.len();
+            write_words(&mut self.head, [slot.offset as u64, length as u64]);
         }
+        let mut parts = Vec::with_capacity(1 + slots.len());
+        parts.push(IoSlice::new(&self.head));
+        parts.extend(slots.iter().map(|slot| IoSlice::new(slot.contents)));
         self.has_unflushed_messages = true;
         self.has_told_next_leader |= self.next_leader == Some(peer);
-        let sent = self.network.send(peer, &mut self.outgoing);
+        let sent = self.network.send(peer, &parts);
         sent.map_err(|error| self.root_cause(error))
     }
 
     /// Makes sure that the next host in the ring hears of this call.
     pub fn tell_next_leader(&mut self) -> Result<(), Error> {
         match self.next_leader {
-            Some(leader) if !self.has_told_next_leader => self.send(leader, ARRIVED, iter::empty()),
+            Some(leader) if !self.has_told_next_leader => self.send(leader, ARRIVED, &[]),
             _ => Ok(()),
         }
     }
@@ -162,22 +141,25 @@ impl Remote {
     pub fn has_reached(&mut self, peer: usize, tick: Tick) -> Result<bool, Error> {
         while self.inboxes[peer].reached < (self.call, tick) {
             if self.inboxes[peer].messages.is_empty() {
-                let received = self.receive(peer);
+                let received = self.network.expect(peer).and_then(|()| self.receive(peer));
                 if !received.map_err(|error| self.root_cause(error))? {
                     return Ok(false);
                 }
             }
-            let (header, slots) = self.check(peer, &self.inboxes[peer].messages[0])?;
+            let header = self.check(peer, &self.inboxes[peer].messages[0])?;
             if header.call > self.call {
                 // The peer made another call than this rank did, and the ring will say which.
                 return Ok(false);
             }
-            if header.call == self.call {
-                self.copy_to_mirror(peer, slots)?;
-            }
             let inbox = &mut self.inboxes[peer];
             inbox.reached = (header.call, header.tick);
-            self.incoming = inbox.messages.pop_front().unwrap_or_default();
+            let message = inbox.messages.pop_front().unwrap_or_default();
+            if header.call == self.call {
+                let shown = self.show_slots(peer, message);
+                shown.ok_or(Error::Garbled { position: peer })?;
+            } else {
+                self.mirror.recycle(message);
+            }
         }
         Ok(true)
     }
@@ -206,6 +188,7 @@ impl Remote {
     }
 
     pub fn end(&mut self, is_eager: bool) {
+        self.mirror.clear();
         if is_eager {
             self.eager_calls.push(self.signature);
         } else {
@@ -224,7 +207,7 @@ impl Remote {
         message.extend(notice.encode());
         for &peer in &self.peers {
             // A peer that cannot be told is left to its timeout.
-            let _ = self.network.send(peer, &mut message.clone());
+            let _ = self.network.send(peer, &[IoSlice::new(&message)]);
         }
         self.network.finish_sending();
     }
@@ -233,7 +216,7 @@ impl Remote {
     fn receive(&mut self, peer: usize) -> Result<bool, Error> {
         let has_arrived = self.network.receive(peer, &mut self.incoming)?;
         if has_arrived {
-            let message = mem::take(&mut self.incoming);
+            let message = mem::replace(&mut self.incoming, self.mirror.spare_buffer());
             self.inboxes[peer].messages.push_back(message);
         }
         Ok(has_arrived)
@@ -244,13 +227,8 @@ impl Remote {
         self.check_all_peers().err().unwrap_or(network_error)
     }
 
-    /// Splits a message into its header and the rest. It fails if the message shows that the current
-    /// call cannot succeed.
-    fn check<'m>(
-        &self,
-        peer: usize,
-        message: &'m [u8],
-    ) -> Result<(MessageHeader, &'m [u8]), Error> {
+    /// Returns the header of a message. It fails if that shows that the current call cannot succeed.
+    fn check(&self, peer: usize, message: &[u8]) -> Result<MessageHeader, Error> {
         let garbled = || Error::Garbled { position: peer };
         let mut rest = message;
         let header = MessageHeader::read(&mut rest).ok_or_else(garbled)?;
@@ -260,7 +238,7 @@ impl Remote {
         if let Some(ours) = self.signature_of(header.call) {
             Error::check_same_call((self.position, ours), (peer, header.signature))?;
         }
-        Ok((header, rest))
+        Ok(header)
     }
 
     /// Returns `None` for a future call, and for one that all ranks have confirmed already.
@@ -274,21 +252,21 @@ impl Remote {
         }
     }
 
-    fn copy_to_mirror(&self, peer: usize, mut slots: &[u8]) -> Result<(), Error> {
-        let garbled = || Error::Garbled { position: peer };
-        while !slots.is_empty() {
-            let [offset, length] = read_words(&mut slots).ok_or_else(garbled)?;
-            let (offset, length) = (offset as usize, length as usize);
-            let bytes = slots.split_off(..length).ok_or_else(garbled)?;
-            if offset.saturating_add(length) > self.mirror_bytes - MIRROR_GAP {
-                return Err(garbled());
-            }
-            // SAFETY: the range lies within the mirror, which only this rank uses.
-            unsafe {
-                ptr::copy_nonoverlapping(bytes.as_ptr(), self.mirror(peer).add(offset), length);
-            }
+    /// Hands a message's slots to the mirror. It returns `None` if the message is garbled.
+    fn show_slots(&mut self, peer: usize, message: Vec<u8>) -> Option<()> {
+        let message = Arc::new(message);
+        let mut rest = &message[..];
+        MessageHeader::read(&mut rest)?;
+        let [slots] = read_words(&mut rest)?;
+        let mut table = rest.split_off(..(slots as usize).checked_mul(2 * size_of::<u64>())?)?;
+        while let Some([offset, length]) = read_words(&mut table) {
+            let start = message.len() - rest.len();
+            let contents = rest.split_off(..length as usize)?;
+            let range = start..start + contents.len();
+            self.mirror.show(peer, offset as usize, &message, range);
         }
-        Ok(())
+        self.mirror.release(message);
+        Some(())
     }
 }
 

@@ -1,12 +1,13 @@
 //! The memory that the members of one host share.
 //!
-//! Each member has a region, which it writes and the others read. The segment holds no pointers,
+//! Each member has a region, which mostly it writes and the others read. The segment holds no pointers,
 //! because every process maps it at another address. [`super::flags`] explains the sides.
 //!
 //! ```text
 //!              |<------------ one cache line ------------>|
 //! side 0       | counter | signature | inline slots (40 B) | slots ...
 //! side 1       | counter | signature | inline slots (40 B) | slots ...
+//! doorbell     | whether anybody sleeps until the member signals
 //! abort notice | length | why the member has left ...
 //! ```
 #![allow(unsafe_code)]
@@ -14,7 +15,7 @@
 use std::sync::{
     Arc,
     atomic::{
-        AtomicU8, AtomicU64, AtomicUsize,
+        AtomicU8, AtomicU32, AtomicU64, AtomicUsize,
         Ordering::{Acquire, Relaxed, Release},
     },
 };
@@ -60,12 +61,18 @@ impl MemorySize {
     }
 
     pub(super) fn region_bytes(self) -> usize {
-        (2 * self.side_bytes() + size_of::<SharedNotice>()).next_multiple_of(PAGE)
+        (2 * self.side_bytes() + RECORD_ALIGNMENT + size_of::<SharedNotice>())
+            .next_multiple_of(PAGE)
+    }
+
+    /// Returns the offset at which the last record of a side starts at the latest.
+    #[inline]
+    pub(super) fn whole_log_bytes(self) -> usize {
+        self.log_bytes.next_multiple_of(RECORD_ALIGNMENT)
     }
 
     fn side_bytes(self) -> usize {
-        self.log_bytes.next_multiple_of(RECORD_ALIGNMENT)
-            + MemorySize::record_bytes(self.scratch_bytes)
+        self.whole_log_bytes() + MemorySize::record_bytes(self.scratch_bytes)
     }
 }
 
@@ -142,9 +149,18 @@ impl SharedSegment {
         AbortNotice::decode(&bytes)
     }
 
-    fn shared_notice(&self, member: usize) -> &SharedNotice {
+    /// Returns the word on which peers sleep until `member` signals. It has a cache line to itself.
+    #[inline]
+    pub fn doorbell(&self, member: usize) -> &AtomicU32 {
         let place = self.region(member).wrapping_add(2 * self.side_bytes);
-        // SAFETY: each region has aligned room for a notice after its sides, and zeros are valid.
+        // SAFETY: each region has aligned room for a doorbell after its sides, and zeros are valid.
+        unsafe { &*place.cast() }
+    }
+
+    fn shared_notice(&self, member: usize) -> &SharedNotice {
+        let offset = 2 * self.side_bytes + RECORD_ALIGNMENT;
+        let place = self.region(member).wrapping_add(offset);
+        // SAFETY: each region has aligned room for a notice at its end, and zeros are valid.
         unsafe { &*place.cast() }
     }
 

@@ -134,7 +134,7 @@ impl Bootstrap for ThreadBootstrap<'_> {
 
 pub fn on_interface(name: &str) -> tcp::Settings<'_> {
     tcp::Settings {
-        interface: Some(name),
+        interface: tcp::Interface::Named(name),
         timeout: DEFAULT_TIMEOUT,
     }
 }

@@ -7,6 +7,7 @@ mod forming;
 mod groups;
 mod member;
 mod mismatches;
+mod portions;
 mod queue;
 mod shapes;
 mod strict_network;

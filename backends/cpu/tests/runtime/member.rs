@@ -48,9 +48,8 @@ impl Member<'_> {
 
     fn call<T: Element>(&mut self, buffers: Buffers<T>) -> Result<(), Error> {
         let call = Call {
-            kind: self.collective.kind,
-            root: self.collective.root,
             pairs: &self.collective.pairs,
+            ..Call::rooted(self.collective.kind, self.collective.root)
         };
         self.communicator.run(call, self.collective.op, buffers)
     }

@@ -2,11 +2,13 @@
 
 use std::{
     collections::VecDeque,
-    mem,
+    io::IoSlice,
     sync::{Arc, Mutex},
+    thread,
+    time::Duration,
 };
 
-use kanga_cpu::{Error, MemorySize, Network};
+use kanga_cpu::{Error, MemorySize, Network, Polling};
 
 /// There is a queue from each member to each.
 #[derive(Clone)]
@@ -37,9 +39,15 @@ impl Queues {
 }
 
 impl Network for StrictNetwork {
-    fn send(&mut self, peer: usize, message: &mut Vec<u8>) -> Result<(), Error> {
+    fn send(&mut self, peer: usize, parts: &[IoSlice]) -> Result<(), Error> {
         let mut queue = self.queues.0[self.position][peer].lock().unwrap();
-        queue.push_back(mem::take(message));
+        queue.push_back(
+            parts
+                .iter()
+                .map(|part| &part[..])
+                .collect::<Vec<_>>()
+                .concat(),
+        );
         let under_way: usize = queue.iter().map(Vec::len).sum();
         let limit = 2 * MemorySize::DEFAULT.scratch_bytes;
         assert!(under_way <= limit, "a sender has run ahead");
@@ -71,6 +79,15 @@ impl Network for StrictNetwork {
 
     fn moves_by_itself(&self) -> bool {
         true
+    }
+
+    fn polling(&self) -> Polling {
+        Polling::ForTheWait
+    }
+
+    fn sleep(&mut self, _sender: Option<usize>, longest: Duration) -> Result<(), Error> {
+        thread::sleep(longest);
+        Ok(())
     }
 
     fn finish_sending(&mut self) {}

@@ -1,9 +1,10 @@
 //! TCP between hosts. These tests listen on a socket, so `.ci/tcp` runs them in a network of their own.
 
 use std::{
-    io::{Read, Write},
-    net::{SocketAddr, TcpStream},
+    io::{IoSlice, Read, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
     sync::Mutex,
+    thread,
     time::Duration,
 };
 
@@ -89,7 +90,7 @@ fn strangers_are_not_admitted_and_listening_ends_with_the_group_formed() {
         connected.unwrap().unwrap()
     });
     let [mut first, mut second] = networks.try_into().ok().unwrap();
-    first.send(1, &mut b"data".to_vec()).unwrap();
+    first.send(1, &[IoSlice::new(b"data")]).unwrap();
     let mut received = vec![];
     while !second.receive(0, &mut received).unwrap() {}
     assert_eq!(received, b"data");
@@ -99,6 +100,86 @@ fn strangers_are_not_admitted_and_listening_ends_with_the_group_formed() {
     for (address, mut stranger) in strangers {
         assert!(!matches!(stranger.read(&mut [0]), Ok(1)));
         assert!(TcpStream::connect(address).is_err());
+    }
+}
+
+#[test]
+#[ignore = "it listens on a socket, so .ci/tcp runs it"]
+fn members_meet_at_an_address_whoever_comes_first() {
+    let records = on_threads(4, |position| {
+        if position == 0 {
+            thread::sleep(Duration::from_millis(50));
+        }
+        let mut bootstrap = meeting("127.0.0.1:29401", position, 4).attend().unwrap();
+        bootstrap.all_gather(&vec![position as u8; position * 100_000])
+    });
+    let expected: Vec<Vec<u8>> = (0..4).map(|it| vec![it as u8; it * 100_000]).collect();
+    assert!(records.into_iter().all(|it| it.unwrap() == expected));
+}
+
+#[test]
+#[ignore = "it listens on a socket, so .ci/tcp runs it"]
+fn a_member_with_another_secret_or_size_is_refused_and_the_group_still_forms() {
+    let address = "127.0.0.1:29402";
+    on_threads(2, |position| {
+        if position == 1 {
+            let other_secret = tcp::Meeting {
+                secret: b"another",
+                ..meeting(address, 1, 2)
+            };
+            for stranger in [other_secret, meeting(address, 1, 3)] {
+                let error = stranger.attend().err().unwrap();
+                assert!(error.to_string().contains("was not admitted"), "{error}");
+            }
+        }
+        meeting(address, position, 2).attend().unwrap();
+    });
+}
+
+#[test]
+#[ignore = "it listens on a socket, so .ci/tcp runs it"]
+fn a_listener_without_the_secret_is_not_trusted() {
+    let address = "127.0.0.1:29403";
+    let impostor = TcpListener::bind(address).unwrap();
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let (mut stream, _) = impostor.accept().unwrap();
+            let mut greeting = [0; 56];
+            stream.read_exact(&mut greeting).unwrap();
+            // It echoes the member's own proof.
+            stream.write_all(&greeting[24..]).unwrap();
+        });
+        let error = meeting(address, 1, 2).attend().err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::Connect, "{error}");
+    });
+}
+
+#[test]
+fn an_address_or_a_secret_that_cannot_be_safe_is_refused() {
+    let without_secret = tcp::Meeting {
+        secret: b"",
+        ..meeting("127.0.0.1:29404", 0, 2)
+    };
+    for (meeting, cause) in [
+        (without_secret, "secret is empty"),
+        (meeting("0.0.0.0:29404", 0, 2), "stands for all interfaces"),
+        (meeting("[::]:29404", 1, 2), "stands for all interfaces"),
+        (meeting("127.0.0.1:0", 0, 2), "has the port 0"),
+        (meeting("127.0.0.1", 0, 2), "is no known HOST:PORT"),
+        (meeting("127.0.0.1:29404", 2, 2), "there is no position 2"),
+    ] {
+        let error = meeting.attend().err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+fn meeting(address: &str, position: usize, size: usize) -> tcp::Meeting<'_> {
+    tcp::Meeting {
+        address,
+        secret: b"the job's secret",
+        position,
+        size,
+        timeout: Duration::from_secs(60),
     }
 }
 
@@ -122,7 +203,7 @@ impl Bootstrap for WithStrangers<'_> {
         let first: serde_json::Value = serde_json::from_slice(&records[0]).unwrap();
         if let (1, Some(address)) = (self.position(), first["Ok"]["address"].as_str()) {
             let address: SocketAddr = address.parse().unwrap();
-            let wrong_secret = [&[0; 16][..], &1u64.to_le_bytes()].concat();
+            let wrong_secret = [&1u64.to_le_bytes()[..], &[0; 48]].concat();
             for words in [
                 &b""[..],
                 b"GET / HTTP/1.1\r\nHost: example\r\n\r\n",

@@ -135,6 +135,29 @@ impl Dataflow {
         )
     }
 
+    /// Returns the part of the graph that some of its outputs depend on.
+    ///
+    /// `kept_block` gets the owner and the block of each output. It returns the block that the value
+    /// has from now on, or `None` if it is no longer wanted.
+    pub fn with_outputs(mut self, kept_block: impl Fn(u32, u32) -> Option<u32>) -> Dataflow {
+        for value in self.values.values_mut() {
+            if let Some(block) = value.output_block() {
+                value.role = match kept_block(value.owner, block) {
+                    Some(block) => Role::Output { block },
+                    None => Role::Intermediate,
+                };
+            }
+        }
+        let size = self.size();
+        Dataflow::new(
+            size,
+            self.last_step,
+            self.pieces,
+            self.values,
+            self.operands,
+        )
+    }
+
     /// Unlike [`Dataflow::values`], this includes the dead ones.
     pub(super) fn all_ids(&self) -> impl Iterator<Item = ValueId> {
         self.values.keys()

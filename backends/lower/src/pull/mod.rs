@@ -6,6 +6,8 @@
 mod lowering;
 mod program;
 mod share_slots;
+mod twins;
 
 pub use lowering::Lowering;
 pub use program::{Fold, Message, Operand, Program, Slot};
+pub use twins::{OwnedSlot, Twins};

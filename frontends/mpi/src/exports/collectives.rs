@@ -1,4 +1,5 @@
-//! The six collectives under their C names.
+//! The collectives under their C names.
+#![allow(clippy::too_many_arguments)]
 
 use std::{
     ffi::c_int,
@@ -7,7 +8,10 @@ use std::{
 
 use kanga::bindings::runtime::{Error, mpi::Handle};
 
-use super::{fortran, next_function};
+use super::{
+    arguments::{Argument, Narrowing},
+    fortran, next_function,
+};
 use crate::{
     collectives::{self, Attempt, NotServed},
     library::Library,
@@ -72,7 +76,8 @@ macro_rules! intercept {
                         Some(function) => function($($argument),*),
                         // An MPI from before version 4 has only the function with small counts.
                         None if size_of::<Count>() > size_of::<c_int>() => {
-                            small::hand_on($(Argument::narrow($argument)),*)
+                            let narrowing = &mut Narrowing::new(last!($($argument)*));
+                            small::hand_on($(Argument::narrow($argument, narrowing)),*)
                         }
                         None => next::missing($name),
                     }
@@ -109,6 +114,31 @@ intercept! {
         send: *mut u8, send_count: Count, send_type: Handle,
         receive: *mut u8, receive_count: Count, receive_type: Handle, comm: Handle
     );
+    Gather, gather, "MPI_Gather"(
+        send: *mut u8, send_count: Count, send_type: Handle,
+        receive: *mut u8, receive_count: Count, receive_type: Handle, root: c_int, comm: Handle
+    );
+    Scatter, scatter, "MPI_Scatter"(
+        send: *mut u8, send_count: Count, send_type: Handle,
+        receive: *mut u8, receive_count: Count, receive_type: Handle, root: c_int, comm: Handle
+    );
+    Allgatherv, all_gather_v, "MPI_Allgatherv"(
+        send: *mut u8, send_count: Count, send_type: Handle,
+        receive: *mut u8, counts: *const Count, displacements: *const Count, receive_type: Handle,
+        comm: Handle
+    );
+    Alltoallv, all_to_all_v, "MPI_Alltoallv"(
+        send: *mut u8, send_counts: *const Count, send_displacements: *const Count, send_type: Handle,
+        receive: *mut u8, counts: *const Count, displacements: *const Count, receive_type: Handle,
+        comm: Handle
+    );
+}
+
+/// A barrier has no count, and so no twin.
+mod barrier {
+    use super::*;
+
+    intercept!(@with_counts small, c_int, Barrier, barrier, "MPI_Barrier", (comm: Handle));
 }
 
 /// Returns the status of a call that kanga has served, or `None` if the call is the MPI's to make.
@@ -120,7 +150,7 @@ fn attempt(
 ) -> Option<c_int> {
     let library = Library::get()?;
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(library)));
-    let outcome = outcome.unwrap_or(Err(NotServed::Failed(Error::Bug)));
+    let outcome = outcome.unwrap_or_else(|_| Err(Error::Bug.into()));
     report::count(function, !matches!(outcome, Err(NotServed::LeftToMpi)));
     match outcome {
         Ok(()) => Some(0),
@@ -131,71 +161,5 @@ fn attempt(
             // SAFETY: it is the communicator that the program passed.
             Some(unsafe { library.raise(communicator) })
         }
-    }
-}
-
-/// An argument in the wide form that kanga takes, and in the narrow one that an older MPI takes.
-trait Argument {
-    type Wide;
-    type Narrow;
-
-    fn widen(self, library: &Library) -> Self::Wide;
-    fn narrow(self) -> Self::Narrow;
-}
-
-impl Argument for *mut u8 {
-    type Wide = *mut u8;
-    type Narrow = *mut u8;
-
-    #[inline(always)]
-    fn widen(self, _: &Library) -> *mut u8 {
-        self
-    }
-
-    fn narrow(self) -> *mut u8 {
-        self
-    }
-}
-
-impl Argument for Handle {
-    type Wide = Handle;
-    type Narrow = Handle;
-
-    #[inline(always)]
-    fn widen(self, library: &Library) -> Handle {
-        library.clean(self)
-    }
-
-    fn narrow(self) -> Handle {
-        self
-    }
-}
-
-impl Argument for c_int {
-    type Wide = i64;
-    type Narrow = c_int;
-
-    #[inline(always)]
-    fn widen(self, _: &Library) -> i64 {
-        self.into()
-    }
-
-    fn narrow(self) -> c_int {
-        self
-    }
-}
-
-impl Argument for i64 {
-    type Wide = i64;
-    type Narrow = c_int;
-
-    #[inline(always)]
-    fn widen(self, _: &Library) -> i64 {
-        self
-    }
-
-    /// A count that does not fit becomes negative, which MPI refuses.
-    fn narrow(self) -> c_int {
-        self.try_into().unwrap_or(-1)
     }
 }

@@ -70,4 +70,14 @@ entry_points! {
         (send, send_count, send_type, receive, receive_count, receive_type, comm, status);
     "mpi_alltoall", "MPI_ALLTOALL",
         (send, send_count, send_type, receive, receive_count, receive_type, comm, status);
+    "mpi_barrier", "MPI_BARRIER", (comm, status);
+    "mpi_gather", "MPI_GATHER",
+        (send, send_count, send_type, receive, receive_count, receive_type, root, comm, status);
+    "mpi_scatter", "MPI_SCATTER",
+        (send, send_count, send_type, receive, receive_count, receive_type, root, comm, status);
+    "mpi_allgatherv", "MPI_ALLGATHERV",
+        (send, send_count, send_type, receive, counts, displacements, receive_type, comm, status);
+    "mpi_alltoallv", "MPI_ALLTOALLV",
+        (send, send_counts, send_displacements, send_type,
+         receive, counts, displacements, receive_type, comm, status);
 }

@@ -1,5 +1,6 @@
 //! The functions that take the place of MPI's.
 
+mod arguments;
 mod collectives;
 mod fortran;
 mod lifetime;

@@ -18,6 +18,7 @@ from .. import _native
 from . import _jobs
 from ._calls import Calls
 from ._complex import as_given, may_be_complex
+from ._reductions import name_of
 from ._rendezvous import Rendezvous
 from ._report import Report
 from ._tensors import only
@@ -27,7 +28,10 @@ Tensors = list[Tensor]
 
 
 class Backend(_C10dBackend):
-    """kanga runs the collectives. Sends and receives go to a gloo group of the same ranks."""
+    """kanga runs the collectives. Sends and receives go to a gloo group of the same ranks.
+
+    A blocking call that has taken the shortcut returns no handle, which PyTorch allows and its NCCL backend does too.
+    """
 
     # Before 2.16, PyTorch crashes on reading one of these unless the backend defines it.
     supports_coalescing = False
@@ -52,7 +56,9 @@ class Backend(_C10dBackend):
 
     # Reductions.
 
-    def allreduce(self, tensors: Tensors, opts: Any) -> Work:
+    def allreduce(self, tensors: Tensors, opts: Any) -> Work | None:
+        if self._calls.made_at_once("all_reduce", only(tensors), None, opts, name_of(opts)):
+            return None
         return self._calls.make(self._in_place(_jobs.all_reduce, only(tensors), opts), tensors, opts)
 
     allreduce_sparse = allreduce
@@ -61,14 +67,18 @@ class Backend(_C10dBackend):
         jobs = [self._in_place(_jobs.all_reduce, tensor, opts) for tensor in tensors]
         return self._calls.make(_jobs.in_turn(self._communicator, jobs), tensors, opts)
 
-    def reduce(self, tensors: Tensors, opts: Any) -> Work:
+    def reduce(self, tensors: Tensors, opts: Any) -> Work | None:
+        if self._calls.made_at_once("reduce", only(tensors), None, opts, name_of(opts), opts.rootRank):
+            return None
         return self._calls.make(_jobs.reduce(self._communicator, only(tensors), opts), tensors, opts)
 
     def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> Work:
         job = _jobs.reduce_scatter_list(self._communicator, only(outputs), inputs[0], opts)
         return self._calls.make(job, outputs, opts)
 
-    def reduce_scatter_single(self, output: Tensor, input: Tensor, opts: Any) -> Work:
+    def reduce_scatter_single(self, output: Tensor, input: Tensor, opts: Any) -> Work | None:
+        if self._calls.made_at_once("reduce_scatter", input, output, opts, name_of(opts)):
+            return None
         return self._calls.make(_jobs.reduce_scatter(self._communicator, output, input, opts), [output], opts)
 
     def reduce_scatter_single_coalesced(self, outputs: Tensors, inputs: Tensors, opts: Any) -> Work:
@@ -78,7 +88,9 @@ class Backend(_C10dBackend):
 
     # Collectives that only move data.
 
-    def broadcast(self, tensors: Tensors, opts: Any) -> Work:
+    def broadcast(self, tensors: Tensors, opts: Any) -> Work | None:
+        if self._calls.made_at_once("broadcast", only(tensors), None, opts, root=opts.rootRank):
+            return None
         return self._calls.make(self._in_place(_jobs.broadcast, only(tensors), opts), tensors, opts)
 
     def allgather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> Work:
@@ -92,7 +104,9 @@ class Backend(_C10dBackend):
         results = [output for row in outputs for output in row]
         return self._calls.make(_jobs.in_turn(self._communicator, jobs), results, opts)
 
-    def all_gather_single(self, output: Tensor, input: Tensor, opts: Any) -> Work:
+    def all_gather_single(self, output: Tensor, input: Tensor, opts: Any) -> Work | None:
+        if self._calls.made_at_once("all_gather", input, output, opts):
+            return None
         return self._calls.make(_jobs.all_gather(self._communicator, *as_given(output, input)), [output], opts)
 
     def all_gather_single_coalesced(self, outputs: Tensors, inputs: Tensors, opts: Any) -> Work:

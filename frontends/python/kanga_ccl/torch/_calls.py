@@ -16,6 +16,7 @@ from ._work import FinishedWork, QueuedWork, Work
 
 # A process that is exiting may have failed, and then its peers may never make the calls that are under way.
 _SECONDS_TO_FINISH_AT_EXIT = 5.0
+_NO_TIME = timedelta(0)
 
 
 class Calls:
@@ -29,11 +30,24 @@ class Calls:
         self._process = os.getpid()
         self._exiting_thread: int | None = None
 
+    def made_at_once(
+        self, kind: str, input: Tensor, output: Tensor | None, opts: Any, op: str = "sum", root: int = 0
+    ) -> bool:
+        """Makes a blocking call on plain tensors by the runtime's shortcut. Any other call is left alone."""
+        if opts.asyncOp or opts.timeout > _NO_TIME or self._timeout_in_force is not self.timeout:
+            return False
+        # A call counts even if it fails.
+        self.count += 1
+        if self._queue.try_shortcut(self._communicator, kind, input, output, op, root):
+            return True
+        self.count -= 1
+        return False
+
     def make(self, job: Job, results: list[Tensor], opts: Any) -> Work:
         """Runs the job after all earlier ones. Unless the call is asynchronous, this waits for it."""
         self.count += 1
         # A call without a timeout of its own has a negative one.
-        timeout = opts.timeout if opts.timeout > timedelta(0) else self.timeout
+        timeout = opts.timeout if opts.timeout > _NO_TIME else self.timeout
         job = partial(self._run, job, timeout)
         if self._exiting_thread is not None and self._exiting_thread == threading.get_ident():
             job()
@@ -75,7 +89,12 @@ class Calls:
                 self.close(finishes_calls=False)
 
     def _run(self, job: Job, timeout: timedelta) -> None:
-        if timeout != self._timeout_in_force:
+        self._put_in_force(timeout)
+        job()
+        # The shortcut relies on the group's own timeout being in force between calls.
+        self._put_in_force(self.timeout)
+
+    def _put_in_force(self, timeout: timedelta) -> None:
+        if timeout is not self._timeout_in_force:
             self._communicator.set_timeout(timeout.total_seconds())
             self._timeout_in_force = timeout
-        job()

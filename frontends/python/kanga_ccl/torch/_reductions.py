@@ -7,7 +7,7 @@ from torch.distributed import ReduceOp
 
 Op = Literal["sum", "prod", "min", "max", "avg", "band", "bor", "bxor"]
 
-_NAMES: dict[object, Op] = {
+_NAMES: dict[Any, Op] = {
     ReduceOp.SUM: "sum",
     ReduceOp.PRODUCT: "prod",
     ReduceOp.MIN: "min",
@@ -17,6 +17,13 @@ _NAMES: dict[object, Op] = {
     ReduceOp.BOR: "bor",
     ReduceOp.BXOR: "bxor",
 }
+# An operator's number is faster to look up than the operator is.
+_NAMES_BY_NUMBER = {int(operator): name for operator, name in _NAMES.items()}
+
+
+def name_of(opts: Any) -> str:
+    """Returns the runtime's name for the operator of a call, or an empty text if it has none."""
+    return _NAMES_BY_NUMBER.get(opts.reduceOp.op.value, "")
 
 
 def operator_of(opts: Any, dtype: torch.dtype) -> Op:

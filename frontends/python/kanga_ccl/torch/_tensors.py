@@ -23,7 +23,8 @@ def check_count(what: str, count: int, needed: int) -> None:
 
 
 def only(tensors: Sequence[Tensor]) -> Tensor:
-    check_count("tensors at each rank", len(tensors), 1)
+    if len(tensors) != 1:
+        check_count("tensors at each rank", len(tensors), 1)
     return tensors[0]
 
 

@@ -7,6 +7,17 @@ from torch.distributed import _functional_collectives as functional
 from torch.fx.experimental.proxy_tensor import make_fx
 
 
+def check_blocking_calls_agree_with_asynchronous_ones(rank, size):
+    """Only the blocking ones can take the shortcut, and the ranks need not choose alike."""
+    for count in 2, 5:
+        blocking, other = (torch.arange(count, dtype=torch.float32) + rank for _ in range(2))
+        dist.all_reduce(blocking, dist.ReduceOp.MAX)
+        work = dist.all_reduce(other, dist.ReduceOp.MAX, async_op=rank == 0)
+        if work is not None:
+            work.wait()
+        assert blocking.tolist() == other.tolist() == [size - 1 + index for index in range(count)]
+
+
 def check_that_a_trace_keeps_the_collective(rank, size):
     def step(x):
         doubled = x * 2

@@ -171,6 +171,10 @@ mpi_functions! {
         );
 
         isend = "PMPI_Isend"(*const u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
+        irecv = "PMPI_Irecv"(*mut u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
+        cancel = "PMPI_Cancel"(*mut Handle);
+        wait = "PMPI_Wait"(*mut Handle, *mut Status);
+        test_cancelled = "PMPI_Test_cancelled"(*const Status, *mut c_int);
         test = "PMPI_Test"(*mut Handle, *mut c_int, *mut Status);
         iprobe = "PMPI_Iprobe"(c_int, c_int, Handle, *mut c_int, *mut Status);
         get_count = "PMPI_Get_count"(*const Status, Handle, *mut c_int);

@@ -11,7 +11,7 @@
 use std::{
     collections::BTreeSet,
     ffi::{c_int, c_void},
-    ptr,
+    mem, ptr,
     sync::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
@@ -63,6 +63,12 @@ pub(super) struct Mailbox {
 pub(super) struct PendingSend {
     request: Handle,
     pub message: Vec<u8>,
+}
+
+/// A buffer that MPI may write until its request is done.
+pub(super) struct PendingReceive {
+    request: Handle,
+    pub buffer: Vec<u8>,
 }
 
 impl World {
@@ -192,6 +198,79 @@ impl World {
         Ok(is_done != 0)
     }
 
+    /// Lets MPI put the next message with this source and tag straight into `buffer`, whose capacity
+    /// must be enough.
+    pub(super) fn start_receiving(
+        &self,
+        source: c_int,
+        tag: c_int,
+        mut buffer: Vec<u8>,
+    ) -> Result<PendingReceive, Error> {
+        self.check_open()?;
+        buffer.clear();
+        let mut request = Handle::default();
+        // SAFETY: the buffer stays with its request.
+        let status = unsafe {
+            (self.mpi.irecv)(
+                buffer.as_mut_ptr(),
+                buffer.capacity().try_into().unwrap_or(c_int::MAX),
+                self.mpi.byte,
+                source,
+                tag,
+                self.communicator,
+                &mut request,
+            )
+        };
+        check("MPI_Irecv", status)?;
+        Ok(PendingReceive { request, buffer })
+    }
+
+    /// Says whether the buffer holds its message. That must not be asked again once it does.
+    pub(super) fn has_arrived(&self, receive: &mut PendingReceive) -> Result<bool, Error> {
+        self.check_open()?;
+        let mpi = &self.mpi;
+        let mut status = Status::default();
+        let mut is_done = 0;
+        let mut length = 0;
+        // SAFETY: the request is active. When it is done, MPI has written `length` bytes.
+        unsafe {
+            check(
+                "MPI_Test",
+                (mpi.test)(&mut receive.request, &mut is_done, &mut status),
+            )?;
+            if is_done == 0 {
+                return Ok(false);
+            }
+            check(
+                "MPI_Get_count",
+                (mpi.get_count)(&status, mpi.byte, &mut length),
+            )?;
+            receive.buffer.set_len(length as usize);
+        }
+        self.received.fetch_add(1, Relaxed);
+        Ok(true)
+    }
+
+    /// Ends a receive that nobody waits for any more. Its message is lost if it has come already.
+    pub(super) fn cancel(&self, mut receive: PendingReceive) {
+        let mpi = &self.mpi;
+        let mut status = Status::default();
+        let mut is_cancelled = 0;
+        // SAFETY: the request is active, and MPI is running.
+        let has_ended = !self.is_closed()
+            && unsafe {
+                (mpi.cancel)(&mut receive.request) == 0
+                    && (mpi.wait)(&mut receive.request, &mut status) == 0
+                    && (mpi.test_cancelled)(&status, &mut is_cancelled) == 0
+            };
+        if !has_ended {
+            // MPI may still write to it.
+            mem::forget(receive.buffer);
+        } else if is_cancelled == 0 {
+            self.received.fetch_add(1, Relaxed);
+        }
+    }
+
     /// Replaces `message` with the next one that has this source and tag, if one has arrived.
     pub(super) fn receive(
         &self,
@@ -241,7 +320,7 @@ impl World {
     }
 
     /// Lets MPI move all messages, the program's own too.
-    pub(super) fn progress(&self) -> Result<(), Error> {
+    pub fn progress(&self) -> Result<(), Error> {
         let neighbour = (self.rank + 1) % self.sent.len() as c_int;
         self.receive(neighbour, UNUSED_TAG, &mut vec![]).map(drop)
     }

@@ -7,15 +7,26 @@ use std::{
 
 use crate::system;
 
+/// The network interface on which a rank listens.
+#[derive(Clone, Copy, Debug)]
+pub enum Interface<'a> {
+    Named(&'a str),
+    WithAddress(IpAddr),
+    /// The first to which the host's name resolves, or else loopback. gloo chooses in the same way,
+    /// so a job that runs on gloo needs no new setting.
+    OfHostName,
+}
+
 /// Listens on a free port of one address, and never on all interfaces.
-///
-/// The address is that of `interface`. Without one, it is the first to which the host's name
-/// resolves, or else the loopback address. gloo chooses in the same way, so a job that runs on gloo
-/// needs no new setting.
-pub(super) fn listen(interface: Option<&str>) -> io::Result<TcpListener> {
-    if let Some(interface) = interface {
-        return TcpListener::bind((address_of(interface)?, 0));
+pub(super) fn listen(interface: Interface) -> io::Result<TcpListener> {
+    match interface {
+        Interface::Named(name) => TcpListener::bind((address_of(name)?, 0)),
+        Interface::WithAddress(address) => TcpListener::bind((address, 0)),
+        Interface::OfHostName => listen_by_host_name(),
     }
+}
+
+fn listen_by_host_name() -> io::Result<TcpListener> {
     let resolved = (system::node_name(), 0).to_socket_addrs();
     let mut addresses: Vec<_> = resolved.into_iter().flatten().collect();
     addresses.push((Ipv4Addr::LOCALHOST, 0).into());

@@ -1,9 +1,16 @@
 //! A [`Network`] with one TCP connection to each peer on another host.
 
-use std::{io, net::TcpStream, thread, time::Duration};
+use std::{
+    io::{self, IoSlice},
+    net::TcpStream,
+    thread,
+    time::Duration,
+};
 
 use super::stream::MessageStream;
-use crate::{error::Error, network::interface::Network, stopwatch::Stopwatch};
+use crate::{
+    backoff::Polling, error::Error, network::interface::Network, stopwatch::Stopwatch, system,
+};
 
 /// A rank that leaves waits this long for its peers to take its last data, or the notice that says
 /// why it has failed.
@@ -45,9 +52,8 @@ impl TcpNetwork {
 }
 
 impl Network for TcpNetwork {
-    fn send(&mut self, peer: usize, message: &mut Vec<u8>) -> Result<(), Error> {
-        self.stream(peer).enqueue(message);
-        let is_flushed = self.stream(peer).flush().map_err(lost(peer))?;
+    fn send(&mut self, peer: usize, parts: &[IoSlice]) -> Result<(), Error> {
+        let is_flushed = self.stream(peer).send(parts).map_err(lost(peer))?;
         if !is_flushed && !self.unflushed.contains(&peer) {
             self.unflushed.push(peer);
         }
@@ -78,6 +84,25 @@ impl Network for TcpNetwork {
 
     fn moves_by_itself(&self) -> bool {
         self.unflushed.is_empty()
+    }
+
+    fn polling(&self) -> Polling {
+        Polling::Needless
+    }
+
+    fn sleep(&mut self, sender: Option<usize>, longest: Duration) -> Result<(), Error> {
+        let socket_of = |peer: usize| self.streams[peer].as_ref().map(MessageStream::socket);
+        let readable = sender.and_then(socket_of);
+        let writable = self.unflushed.iter().filter_map(|&peer| socket_of(peer));
+        if system::sleep_until_ready(readable, writable, longest) {
+            return Ok(());
+        }
+        for peer in sender.into_iter().chain(self.unflushed.clone()) {
+            self.stream(peer)
+                .check_host_is_alive()
+                .map_err(lost(peer))?;
+        }
+        Ok(())
     }
 
     /// Closing a socket that has unread input resets the connection, and that discards whatever the

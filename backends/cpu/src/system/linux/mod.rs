@@ -3,6 +3,7 @@
 mod libraries;
 mod meeting;
 mod segment;
+mod sleeping;
 mod socket;
 mod tcp;
 
@@ -12,7 +13,8 @@ pub(crate) use libraries::open_library;
 pub use libraries::open_loaded;
 pub(crate) use meeting::meet;
 pub(crate) use segment::Liveness;
-pub(crate) use tcp::has_unacknowledged_bytes;
+pub(crate) use sleeping::{sleep_until_ready, sleep_while_equal, wake_all};
+pub(crate) use tcp::{has_unacknowledged_bytes, unanswered_for};
 
 /// A C program may not have turned SIGPIPE off, and a dead peer must not kill it.
 pub(crate) const SEND_WITHOUT_SIGPIPE: c_int = libc::MSG_NOSIGNAL;
