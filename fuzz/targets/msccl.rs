@@ -12,8 +12,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for warning in &import.warnings {
         check_message(warning);
     }
-    // A schedule whose ranks sum in different orders cannot be written.
-    if import.schedule.disagreement().is_none() {
-        check_round_trips(&import.schedule);
-    }
+    check_round_trips(&import.schedule.accepting_differences());
 });

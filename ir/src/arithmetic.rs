@@ -80,6 +80,15 @@ impl WideType {
 
 const _: () = assert!(crate::limits::RANKS as u64 * u8::MAX as u64 <= i32::MAX as u64);
 
+/// Whether the bits of a reduction depend on the order in which it folds.
+///
+/// Sums and products of integers wrap, and their average divides an exact sum. `min` and `max` pick
+/// an operand, with a canonical NaN and ordered zeros. So only floats that are rounded are left.
+#[inline]
+pub fn order_matters(dtype: DType, op: Op) -> bool {
+    dtype.is_float() && !matches!(op, Op::Min | Op::Max)
+}
+
 /// Returns how many of `members` make up the left operand of their pairwise sum. That is the
 /// largest power of two below their number, which must be at least 2.
 #[inline]

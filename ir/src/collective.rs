@@ -9,7 +9,7 @@ use kanga_support::figures::counted;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Accumulate, Band, Blocks, DType, Kind, Op, Order, Rank, WideType, describe_band, units::Bytes,
+    Accumulate, Band, Blocks, DType, Kind, Op, Order, Rank, WideType, describe_band, order_matters, units::Bytes,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,8 @@ pub struct Collective {
     pub op: Op,
     pub order: Order,
     pub accumulate: Accumulate,
+    /// Whether its author accepts that the ranks of this all-reduce end with different bits.
+    pub ranks_may_differ: bool,
     /// The position of the root in each group. It is zero for a kind that has no root.
     pub root: usize,
     /// The positions of each sender and its receiver. Only a permute has any.
@@ -41,6 +43,7 @@ impl Collective {
             op: Op::Sum,
             order: Order::Any,
             accumulate: Accumulate::None,
+            ranks_may_differ: false,
             root: 0,
             pairs: vec![],
             sizes: None,
@@ -60,6 +63,11 @@ impl Collective {
     /// Whether it asks for an accumulator, and has a type and an operator that use one.
     pub fn accumulates(&self) -> bool {
         self.accumulate == Accumulate::F32 && self.wide_type() == Some(WideType::F32)
+    }
+
+    /// Whether its ranks can end with different bits, and its author has accepted that.
+    pub fn bits_may_differ(&self) -> bool {
+        self.ranks_may_differ && order_matters(self.dtype, self.op)
     }
 
     /// Returns how many times as large as an element a partial sum is, if it is larger.
@@ -155,6 +163,9 @@ impl Collective {
         }
         if self.accumulate != Accumulate::None {
             parts.push(format!("accumulated in {}", self.accumulate));
+        }
+        if self.ranks_may_differ {
+            parts.push("ranks may differ".into());
         }
         parts.push(match self.sizes {
             Some(sizes) => sizes.to_string(),

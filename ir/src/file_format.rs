@@ -2,7 +2,7 @@
 
 use kanga_support::{ErrorKind, memory::NotEnoughMemory, text::NOT_UTF_8};
 
-use crate::{Accumulate, Band, Collective, Order, Schedule, Topology, topology::TopologySpec};
+use crate::{Accumulate, Band, Collective, Order, Proved, Topology, topology::TopologySpec};
 
 /// The version of both the JSON file and the listing.
 pub const FORMAT_VERSION: u64 = 1;
@@ -37,6 +37,9 @@ const FEATURES: [Feature; 4] = [
         is_used_by: |collective| collective.dtype.is_float8(),
     },
 ];
+
+/// This feature differs from those above in that only the proof tells whether a file uses it.
+const DIFFERING_ORDERS: &str = "differing_orders";
 
 /// A message is cut after this many characters, because it may quote a line of any length.
 const MAX_MESSAGE_LENGTH: usize = 300;
@@ -116,7 +119,7 @@ pub(crate) fn check_version(version: Option<u64>) -> Result<(), ReadError> {
 }
 
 pub(crate) fn check_feature(feature: &str) -> Result<(), ReadError> {
-    if FEATURES.iter().any(|known| known.name == feature) {
+    if feature == DIFFERING_ORDERS || FEATURES.iter().any(|known| known.name == feature) {
         Ok(())
     } else {
         Err(ReadError::Requires(feature.into()))
@@ -124,10 +127,15 @@ pub(crate) fn check_feature(feature: &str) -> Result<(), ReadError> {
 }
 
 /// Returns the features without which a reader would misread the schedule.
-pub(crate) fn required_features(schedule: &Schedule) -> Vec<&'static str> {
+pub(crate) fn required_features(schedule: &Proved) -> Vec<&'static str> {
     let is_used = |feature: &&Feature| schedule.collectives.iter().any(feature.is_used_by);
     let used = FEATURES.iter().filter(is_used);
-    used.map(|feature| feature.name).collect()
+    let mut names: Vec<_> = used.map(|feature| feature.name).collect();
+    let is_declared = schedule.collectives.iter().any(|it| it.ranks_may_differ);
+    if is_declared || schedule.disagreement().is_some() {
+        names.push(DIFFERING_ORDERS);
+    }
+    names
 }
 
 /// Validates the topology that a file describes, if it describes one.

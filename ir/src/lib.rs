@@ -30,7 +30,7 @@ mod step;
 pub mod topology;
 pub mod units;
 
-pub use arithmetic::{Content, WideType, left_of_pairwise_sum};
+pub use arithmetic::{Content, WideType, left_of_pairwise_sum, order_matters};
 pub use band::{Band, describe_band};
 pub use blocks::Blocks;
 pub use chunks::{ChunkSet, chunk_start};

@@ -1,6 +1,6 @@
 //! The prover holds a schedule to the tree order, and the time model prices wide partial sums.
 
-use kanga_ir::{Proved, Schedule, cost::bytes_sent, json, listing, prove, units::Bytes};
+use kanga_ir::{DType, Proved, Schedule, cost::bytes_sent, json, listing, prove, units::Bytes};
 
 /// Rank 0 takes the pairwise sum of five members.
 const PAIRWISE: &str = "kanga-listing version=1 ranks=5
@@ -126,4 +126,64 @@ fn only_partial_sums_are_priced_as_wide() {
     assert_eq!(sent("bf16 accumulate=f32"), 300.0);
     assert_eq!(sent("f16 op=avg"), 300.0);
     assert_eq!(sent("i8 op=avg"), 500.0);
+}
+
+/// Each of three ranks adds the inputs up from its own on.
+const ROTATED: &str = "kanga-listing version=1 ranks=3
+    collective c all_reduce ARGUMENTS
+    group 0..2
+    band mine chunks=1
+    step 1
+    r0.out = r0.in + r1.in + r2.in @ 0
+    r1.out = r1.in + r2.in + r0.in @ 0
+    r2.out = r2.in + r0.in + r1.in @ 0
+    end";
+
+fn rotated(arguments: &str) -> Result<Proved, String> {
+    proved(&ROTATED.replace("ARGUMENTS", arguments))
+}
+
+#[test]
+fn ranks_may_differ_in_order_exactly_where_that_cannot_change_a_bit() {
+    for dtype in DType::NUMBERS {
+        for op in ["sum", "prod", "avg", "min", "max"] {
+            let is_integer = dtype.to_string().starts_with(['i', 'u']);
+            let verdict = rotated(&format!("dtype={dtype} op={op}"));
+            if is_integer || op.starts_with('m') {
+                assert!(verdict.unwrap().needs_exact_arithmetic(0));
+            } else {
+                assert!(verdict.unwrap_err().contains("in different orders"));
+            }
+        }
+    }
+}
+
+#[test]
+fn differing_orders_are_recorded_in_both_forms() {
+    for arguments in ["dtype=i32", "dtype=f32 ranks_may_differ=true"] {
+        let schedule = rotated(arguments).unwrap();
+        assert_eq!(schedule.needs_exact_arithmetic(0), arguments == "dtype=i32");
+        for write in [json::write, listing::write] {
+            let mut text = vec![];
+            write(&schedule, &mut text).unwrap();
+            let text = String::from_utf8(text).unwrap();
+            assert!(text.lines().next().unwrap().contains("differing_orders"));
+            assert_eq!(proved(&text).unwrap(), schedule);
+        }
+    }
+}
+
+#[test]
+fn differing_orders_excuse_nothing_else() {
+    for arguments in ["dtype=i32", "dtype=f32 op=max", "dtype=f32 ranks_may_differ=true"] {
+        let text = ROTATED.replace("ARGUMENTS", arguments);
+        let fault = |sum| proved(&text.replace("r2.in + r0.in + r1.in", sum)).unwrap_err();
+        assert!(fault("r2.in + r0.in").contains("without the contribution of r1"));
+        assert!(fault("r2.in + r0.in + r0.in").contains("twice"));
+    }
+    let fault = |arguments| rotated(arguments).unwrap_err();
+    assert!(fault("dtype=i32 order=fixed").contains("in different orders"));
+    assert!(fault("dtype=f32 order=fixed ranks_may_differ=true").contains("contradicts"));
+    let reduce = edited(&[("order=tree", "ranks_may_differ=true")]);
+    assert!(proved(&reduce).unwrap_err().contains("is for an all_reduce"));
 }

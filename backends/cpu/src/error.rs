@@ -71,6 +71,14 @@ pub enum Error {
         asked: Order,
         proved: Order,
     },
+    #[error(
+        "the ranks of the loaded all_reduce fold in different orders, so a {operator} of {element} \
+         could give them different bits: load another schedule, or declare `ranks_may_differ`"
+    )]
+    OrdersDiffer {
+        operator: Operator,
+        element: ElementType,
+    },
 
     // The system.
     #[error("position {position} cannot {action}: {cause}")]
@@ -212,6 +220,7 @@ impl Error {
             | Error::WrongSize { .. }
             | Error::TooManySlots { .. }
             | Error::WrongOrder { .. }
+            | Error::OrdersDiffer { .. }
             | Error::NoSchedule { .. } => ErrorKind::Schedule,
             Error::Rendezvous(_) => ErrorKind::Connect,
             Error::System { .. } | Error::Mpi(_) => ErrorKind::System,

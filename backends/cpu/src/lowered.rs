@@ -56,6 +56,8 @@ pub struct Lowered {
     /// The pairs of a permute, sorted by receiver.
     pub(crate) pairs: Vec<(usize, usize)>,
     pub(crate) summation: Summation,
+    /// Whether its ranks get the same bits only where the order of a sum cannot matter.
+    pub(crate) needs_exact_arithmetic: bool,
     /// A hash of the schedule, which tells ranks apart that have loaded different ones.
     pub(crate) fingerprint: u32,
     pub(crate) bands: Vec<LoweredBand>,
@@ -130,6 +132,7 @@ impl Lowered {
                 order: found.collective.order,
                 accumulate: found.collective.accumulate,
             },
+            needs_exact_arithmetic: proved.needs_exact_arithmetic(collective),
             fingerprint: fingerprint(found.collective, group, sole_position.is_some()),
             ranks: found.ranks,
             bands,

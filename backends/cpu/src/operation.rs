@@ -146,6 +146,11 @@ impl ElementType {
 }
 
 impl Operator {
+    /// Whether it rounds numbers of this type, so that their order can change the result.
+    pub(crate) fn rounds(self, dtype: DType) -> bool {
+        dtype.is_float() && matches!(self, Operator::Sum | Operator::Prod | Operator::Avg)
+    }
+
     /// Returns the type of the partial sums of `dtype`, if that is wider.
     #[inline]
     pub(crate) fn wide_type(self, dtype: DType, accumulate: Accumulate) -> Option<WideType> {

@@ -103,7 +103,7 @@ def _call_on_blocks(collective: _Collective, axis: _Axis, blocks: Array, output_
             result = _move_as_bytes(collective, axis, flat_blocks, output_blocks).reshape(shape)
         else:
             result = _compute(collective, axis, device, flat_blocks, output_blocks).reshape(shape)
-    if collective.kind not in ("all_reduce", "broadcast") or not axis.is_one_group:
+    if collective.kind not in ("all_reduce", "broadcast") or not axis.is_one_group or collective.bits_may_differ:
         return result
     return _as_replicated(result, _share_of_result(collective, axis, device, blocks, result), axis.names)
 

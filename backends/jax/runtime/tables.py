@@ -61,6 +61,7 @@ class _Collective:
     bands: list[_Band]
     op: _Op | None = None
     has_wide_sums: bool = False
+    bits_may_differ: bool = False
     root: int = 0
 
 

@@ -114,6 +114,9 @@ pub fn tables(
     if collective.wide_type().is_some() {
         text.add(1, "has_wide_sums=True,");
     }
+    if collective.bits_may_differ() {
+        text.add(1, "bits_may_differ=True,");
+    }
     if collective.kind.has_root() {
         text.add(1, &format!("root={},", collective.root));
     }

@@ -308,6 +308,7 @@ impl Forming<'_> {
                 kind: collective.kind,
                 root: collective.root,
                 accumulate: collective.accumulate.max(summation.accumulate),
+                needs_exact_arithmetic: proved.needs_exact_arithmetic(index),
                 name,
             });
             Ok::<(), Error>(())

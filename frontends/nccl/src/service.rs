@@ -19,6 +19,8 @@ pub struct Offer {
     pub kind: Kind,
     pub root: usize,
     pub accumulate: Accumulate,
+    /// Whether its ranks get the same bits only where the order of a sum cannot matter.
+    pub needs_exact_arithmetic: bool,
     /// The name of the collective, if it comes from `KANGA_SCHEDULE`.
     pub name: Option<String>,
 }
@@ -47,6 +49,9 @@ impl Service {
         let op = abi::op(call.op).ok_or("their operator is the program's own")?;
         if call.kind.reduces() && dtype.is_float8() {
             return Err("kanga does not reduce 8-bit floats");
+        }
+        if self.offers[schedule].needs_exact_arithmetic && kanga_ir::order_matters(dtype, op) {
+            return Err("the schedule would give the ranks different bits for these floats");
         }
         let kernel_type = self.offers[schedule].kernel_type(dtype, op);
         let elements_per_element = (dtype.bytes() / kernel_type.element_bytes()) as u64;

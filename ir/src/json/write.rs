@@ -41,6 +41,7 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
         op,
         order,
         accumulate,
+        ranks_may_differ,
         root,
         pairs,
         sizes,
@@ -63,6 +64,9 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
     }
     if *accumulate != Accumulate::None {
         write!(out, r#" "accumulate": "{accumulate}","#)?;
+    }
+    if *ranks_may_differ {
+        write!(out, r#" "ranks_may_differ": true,"#)?;
     }
     if let Some(sizes) = sizes {
         write!(out, r#" "sizes": {},"#, to_json(sizes))?;

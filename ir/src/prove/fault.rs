@@ -98,7 +98,7 @@ pub enum Problem {
         last_move: Option<LastMove>,
     },
 
-    #[error(transparent)]
+    #[error("{0}: sum in one order, or declare `ranks_may_differ`")]
     Disagree(Disagreement),
 
     #[error(

@@ -5,8 +5,9 @@
 //! 1. Each output chunk holds each required contribution exactly once.
 //! 2. Nothing is read before it is written, and nothing is written twice in one step.
 //! 3. Every transfer has a route, if the schedule has a topology.
-//! 4. All ranks compute the same expression for a chunk, and so get the same bits. Only a schedule
-//!    from another tool may break this rule, and its [`Proved`] then says so.
+//! 4. All ranks get the same bits for a chunk, since they compute the same expression or since the
+//!    order cannot matter for their type and operator. A collective may declare that its ranks
+//!    differ, and a schedule from another tool need not. [`Proved`] records where orders differ.
 //! 5. Under a fixed order, that expression is one fold over the members in their order. Under
 //!    the tree order, it is their pairwise sum.
 //! 6. The topology offers each band's protocol, and has the switches that its instructions ask for.
@@ -56,7 +57,7 @@ pub use folds::Folds;
 use outputs::Agreement;
 pub(crate) use partial_reads::partial_reads;
 
-use crate::{Schedule, Step, Topology, limits};
+use crate::{Schedule, Step, Topology, limits, order_matters};
 
 /// Proves a schedule within the default limit on its size, or returns its first fault.
 pub fn prove(schedule: Schedule) -> Result<Proved, Fault> {
@@ -104,8 +105,9 @@ fn prove_with(
         progress(sources_done as f64 / source_count.max(1) as f64);
     };
     let mut context = Context::new(schedule.ranks, schedule.topology.as_ref(), max_sources);
-    let mut disagreement = None;
+    let mut disagreements = vec![];
     for collective in &schedule.collectives {
+        let mut disagreement = None;
         validate::check_collective(&schedule, collective)?;
         context.members.add(collective)?;
         for band in &collective.bands {
@@ -119,10 +121,11 @@ fn prove_with(
             disagreement = disagreement.or(found);
         }
         context.members.remove(collective);
+        disagreements.push(disagreement);
     }
     Ok(Proved {
         schedule,
-        disagreement,
+        disagreements,
     })
 }
 
@@ -130,23 +133,50 @@ fn prove_with(
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proved {
     schedule: Schedule,
-    disagreement: Option<Disagreement>,
+    /// For each collective, the first two ranks that fold a chunk in different orders.
+    disagreements: Vec<Option<Disagreement>>,
 }
 
 impl Proved {
-    /// Returns the first two ranks whose bits can differ. Only an imported schedule can have any.
+    /// Returns the first two ranks that fold a chunk in different orders, whether or not that can
+    /// change their bits.
     pub fn disagreement(&self) -> Option<Disagreement> {
-        self.disagreement
+        self.disagreements.iter().find_map(|&found| found)
+    }
+
+    /// Whether the proof of the collective with this index rests on its type and operator.
+    ///
+    /// Its ranks then fold in different orders, which its author has not accepted for floats. A
+    /// runtime that lets each call name a type must keep it from those where [`order_matters`].
+    pub fn needs_exact_arithmetic(&self, index: usize) -> bool {
+        let collective = &self.collectives[index];
+        self.disagreements[index].is_some()
+            && !collective.ranks_may_differ
+            && !order_matters(collective.dtype, collective.op)
     }
 
     /// Fails, with the reason, if the schedule would be refused when it is read back from a file.
     pub fn check_storable(&self) -> Result<(), String> {
-        match self.disagreement {
-            None => Ok(()),
-            Some(disagreement) => Err(format!(
-                "{disagreement}, which neither JSON nor a listing may hold"
-            )),
+        for (collective, found) in self.collectives.iter().zip(&self.disagreements) {
+            if let Some(disagreement) = found
+                && Agreement::Required.binds(collective)
+            {
+                return Err(format!(
+                    "{disagreement}, which JSON or a listing may hold only if it says so: \
+                     add --ranks-may-differ to accept that"
+                ));
+            }
         }
+        Ok(())
+    }
+
+    /// Declares that ranks may differ, in each collective where they fold in different orders.
+    pub fn accepting_differences(mut self) -> Proved {
+        let collectives = self.schedule.collectives.iter_mut();
+        for (collective, found) in collectives.zip(&self.disagreements) {
+            collective.ranks_may_differ |= found.is_some();
+        }
+        self
     }
 
     /// Moves the schedule to another machine, and proves it again for that machine's routes.

@@ -8,15 +8,29 @@ use super::{
     trees::Value,
 };
 use crate::{
-    Band, Buffer, Collective, Kind, Order, Place, chunk_map::Interval, numbering::Numbering,
+    Band, Buffer, Collective, Kind, Order, Place, chunk_map::Interval, numbering::Numbering, order_matters,
 };
 
 /// Says whether the ranks of an all-reduce must fold each chunk in the same order.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Agreement {
+    /// They must, if the order can change their bits and the collective has not accepted that.
     Required,
     /// They may differ, unless the collective promises an order.
     Optional,
+}
+
+impl Agreement {
+    /// Whether two ranks of this collective are at fault if they fold in different orders.
+    pub fn binds(self, collective: &Collective) -> bool {
+        // Only the first member's output is compared with a promised order.
+        if collective.order != Order::Any {
+            return true;
+        }
+        self == Agreement::Required
+            && order_matters(collective.dtype, collective.op)
+            && !collective.ranks_may_differ
+    }
 }
 
 /// Checks every output. Where ranks may disagree, it returns the first two that do.
@@ -30,7 +44,7 @@ pub fn check(
     let mut checker = OutputChecker {
         numbering,
         state,
-        must_agree: agreement == Agreement::Required || collective.order != Order::Any,
+        must_agree: agreement.binds(collective),
         first_disagreement: None,
         last_in_order: None,
     };

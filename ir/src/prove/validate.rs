@@ -10,7 +10,7 @@ use super::{
     fault::{Fault, Problem},
     group::Group,
 };
-use crate::{Band, Buffer, Collective, Instruction, Kind, Run, Schedule, limits};
+use crate::{Band, Buffer, Collective, Instruction, Kind, Order, Run, Schedule, limits};
 
 /// Returns from the function with a [`Problem::Invalid`] that has this message.
 macro_rules! refuse {
@@ -71,6 +71,7 @@ pub fn check_collective(schedule: &Schedule, collective: &Collective) -> Result<
     let to_fault = |problem| Fault::of_collective(collective, problem);
     check_groups(schedule, collective).map_err(to_fault)?;
     check_type(collective).map_err(to_fault)?;
+    check_ranks_may_differ(collective).map_err(to_fault)?;
     check_root_and_pairs(collective).map_err(to_fault)?;
     check_bands(collective).map_err(to_fault)
 }
@@ -97,6 +98,20 @@ fn check_type(collective: &Collective) -> Result<(), Problem> {
     let Collective { kind, dtype, .. } = collective;
     if kind.reduces() && dtype.is_float8() {
         refuse!("{kind} reduces, but {dtype} can only be moved");
+    }
+    Ok(())
+}
+
+fn check_ranks_may_differ(collective: &Collective) -> Result<(), Problem> {
+    let Collective { kind, order, .. } = collective;
+    if !collective.ranks_may_differ {
+        return Ok(());
+    }
+    if *kind != Kind::AllReduce {
+        refuse!("`ranks_may_differ` is for an all_reduce, as no two ranks of {kind} get one sum");
+    }
+    if *order != Order::Any {
+        refuse!("`ranks_may_differ` contradicts `order = {order}`, which gives all the same bits");
     }
     Ok(())
 }

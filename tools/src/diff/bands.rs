@@ -19,7 +19,7 @@ pub struct Context<'a> {
     pub topologies: Sides<Option<&'a Topology>>,
     /// On another machine, even equal steps may take another time.
     pub machine_changed: bool,
-    /// The ranks of an imported all-reduce may each sum in their own order.
+    /// Whether the ranks of some all-reduce sum in different orders.
     pub ranks_may_disagree: bool,
 }
 

@@ -26,6 +26,8 @@ pub(crate) struct RankSchedule {
     pub summation: Summation,
     /// If the caller has loaded it, this is the accumulator that its file asks for.
     pub loaded_as: Option<Accumulate>,
+    /// Whether it must refuse the floats whose bits depend on the order of a sum.
+    pub(super) needs_exact_arithmetic: bool,
     root: usize,
     pairs: Vec<(usize, usize)>,
     fingerprint: u32,
@@ -82,6 +84,7 @@ impl RankSchedule {
             rank,
             summation: lowered.summation,
             loaded_as: None,
+            needs_exact_arithmetic: lowered.needs_exact_arithmetic,
             root: lowered.root,
             pairs: lowered.pairs.clone(),
             fingerprint: lowered.fingerprint,

@@ -50,6 +50,9 @@ pub struct Compile {
     /// earlier, and fail with the differences if it has changed
     #[arg(long, value_name = "GOLDEN", conflicts_with_all = ["output", "emit"])]
     check: Option<PathBuf>,
+    /// Accept MSCCL XML whose GPUs sum floats in different orders, and record that in the schedule
+    #[arg(long)]
+    ranks_may_differ: bool,
     #[command(flatten)]
     input: Input,
 }
@@ -69,7 +72,7 @@ enum Emit {
 pub fn compile(arguments: &Compile) -> Result<(), Failure> {
     let input = &arguments.input;
     if let Some(golden) = &arguments.check {
-        return golden::check(input, golden);
+        return golden::check(input, golden, arguments.ranks_may_differ);
     }
     let output = Destination::new("-o", arguments.output.as_deref(), arguments.force);
     let output = output.as_ref();
@@ -84,7 +87,11 @@ pub fn compile(arguments: &Compile) -> Result<(), Failure> {
         (None, None) => Emit::Text,
     };
     let target = arguments.target.or(format.target());
-    let schedule = file.with_target(target).schedule(Keep::All)?;
+    let mut schedule = file.with_target(target).schedule(Keep::All)?;
+    // JAX would take the result for replicated, unless the collective says that it is not.
+    if arguments.ranks_may_differ || matches!(format, Emit::Jax) {
+        schedule = schedule.accepting_differences();
+    }
     emit(&schedule, format, output)
 }
 
@@ -135,7 +142,7 @@ fn emit(schedule: &Proved, format: Emit, output: Option<&Destination>) -> Result
 }
 
 /// MSCCL XML may let ranks sum in different orders. kanga would refuse to load that from its own
-/// formats, so it does not write it.
+/// formats unless they declare it, so it does not write it unasked.
 fn check_storable(schedule: &Proved) -> Result<(), Failure> {
     schedule
         .check_storable()

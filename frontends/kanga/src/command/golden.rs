@@ -11,7 +11,7 @@ use super::{
 };
 
 /// Fails unless the file at `golden_path` means the same as what `-o` would write over it.
-pub fn check(input: &Input, golden_path: &PathBuf) -> Result<(), Failure> {
+pub fn check(input: &Input, golden_path: &PathBuf, ranks_may_differ: bool) -> Result<(), Failure> {
     files::check_one_standard(input.paths().chain([golden_path]))?;
     if files::is_same_file(&input.file, golden_path) {
         return Err(Failure::usage(
@@ -30,7 +30,10 @@ pub fn check(input: &Input, golden_path: &PathBuf) -> Result<(), Failure> {
         }
         Err(failure) => return Err(failure),
     };
-    let current = Side::new(file, Keep::All)?;
+    let mut current = Side::new(file, Keep::All)?;
+    if ranks_may_differ {
+        current.schedule = current.schedule.accepting_differences();
+    }
     if let Err(cause) = current.schedule.check_storable() {
         return Err(Failure::about(current.name, cause));
     }

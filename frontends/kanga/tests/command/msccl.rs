@@ -76,7 +76,7 @@ fn a_missing_dependency_is_refused_as_a_race() {
 }
 
 #[test]
-fn ranks_that_disagree_run_as_written_but_are_not_stored() {
+fn ranks_that_disagree_run_as_written_but_are_not_stored_unasked() {
     let folder = folder();
     write_file(&folder, "three.xml", all_pairs(3));
     let outcome = kanga(&folder, "run three.xml --input -", "[[1e30], [1], [-1e30]]");
@@ -90,6 +90,14 @@ fn ranks_that_disagree_run_as_written_but_are_not_stored() {
         outcome.assert_refused("cannot write the schedule: r2 and r0 fold");
         assert_eq!(read_file(&folder, name), "kept");
     }
+
+    succeed(&folder, "compile three.xml --ranks-may-differ -o a.json", "");
+    assert_contains(&succeed(&folder, "check a.json", ""), "ranks may differ");
+    succeed(&folder, "compile three.xml --ranks-may-differ --check a.json", "");
+    let outcome = kanga(&folder, "run a.json --input -", "[[1e30], [1], [-1e30]]");
+    assert_eq!(serde_json::from_str::<Value>(&outcome.out).unwrap(), sums);
+    let module = succeed(&folder, "compile three.xml --emit jax", "");
+    assert_contains(&module, "bits_may_differ=True");
 }
 
 #[test]

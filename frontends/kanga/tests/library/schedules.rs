@@ -93,3 +93,36 @@ fn members_with_different_schedules_get_an_error() {
         );
     });
 }
+
+#[test]
+fn orders_that_differ_serve_floats_only_if_the_file_accepts_that() {
+    let sums = |collective: &str| {
+        let file = include_bytes!("../../../../golden/stored/v1/differing_orders.json");
+        let schedule = Schedule::from_bytes(file).unwrap();
+        let all_have_compared = std::sync::Barrier::new(3);
+        on_threads(3, |mut communicator| {
+            communicator.load(&schedule, collective, 0).unwrap();
+            let mut integer = [1 << communicator.position()];
+            let summed = communicator.all_reduce(Buffers::InPlace(&mut integer), Op::Sum);
+            summed.unwrap();
+            assert_eq!(integer, [7]);
+
+            let input = [[1e30f32, 1.0, -1e30][communicator.position()]];
+            let mut greatest = input;
+            let compared = communicator.all_reduce(Buffers::InPlace(&mut greatest), Op::Max);
+            // A peer that is refused ends the group, so none may get there before all are done.
+            all_have_compared.wait();
+            compared.unwrap();
+            assert_eq!(greatest, [1e30]);
+
+            let mut sum = input;
+            let summed = communicator.all_reduce(Buffers::InPlace(&mut sum), Op::Sum);
+            summed.map(|()| sum[0]).map_err(|error| error.to_string())
+        })
+    };
+    assert_eq!(sums("declared"), [Ok(0.0), Ok(0.0), Ok(1.0)]);
+    for outcome in sums("integers") {
+        let error = outcome.unwrap_err();
+        assert!(error.contains("a sum of f32 could give them different bits"), "{error}");
+    }
+}

@@ -155,6 +155,7 @@ impl Parser {
         collective.op = line.optional_field("op")?.unwrap_or(Op::Sum);
         collective.order = line.optional_field("order")?.unwrap_or(Order::Any);
         collective.accumulate = line.optional_field("accumulate")?.unwrap_or_default();
+        collective.ranks_may_differ = line.optional_field("ranks_may_differ")?.unwrap_or(false);
         if kind.has_root() {
             collective.root = line.field("root")?;
         }

@@ -48,6 +48,9 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
     if collective.accumulate != Accumulate::None {
         write!(out, " accumulate={}", collective.accumulate)?;
     }
+    if collective.ranks_may_differ {
+        write!(out, " ranks_may_differ=true")?;
+    }
     if let Some(sizes) = collective.sizes {
         write!(out, " size={}", quantity_word(sizes))?;
     }

@@ -19,6 +19,7 @@ fn properties(collective: &Collective, opposite: &Collective) -> Properties {
         op,
         order,
         accumulate,
+        ranks_may_differ,
         root,
         pairs,
         sizes,
@@ -34,6 +35,7 @@ fn properties(collective: &Collective, opposite: &Collective) -> Properties {
         properties.add("op", op);
         properties.add("order", order);
         properties.add("accumulate", accumulate);
+        properties.add("ranks_may_differ", ranks_may_differ);
     }
     if kind.has_root() {
         properties.add("root", root);

@@ -1,6 +1,6 @@
 //! Settles the easy cases, and keeps the expressions of a band for as long as they are needed.
 
-use kanga_ir::{Band, Collective, Op};
+use kanga_ir::{Band, Collective, Op, order_matters};
 
 use super::{
     block_pair::BlockPair,
@@ -43,7 +43,7 @@ impl<'a> SummationComparer<'a> {
         if let Some(reason) = reason_not_to_compare(old, new) {
             return Some(Verdict::NotCompared(reason));
         }
-        if !new.dtype.is_float() || matches!(new.op, Op::Min | Op::Max) {
+        if !order_matters(new.dtype, new.op) {
             return Some(Verdict::Irrelevant(new.dtype, new.op));
         }
 
