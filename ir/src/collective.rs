@@ -9,7 +9,8 @@ use kanga_support::figures::counted;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Accumulate, Band, Blocks, DType, Kind, Op, Order, Rank, WideType, describe_band, order_matters, units::Bytes,
+    Accumulate, Band, Blocks, DType, Kind, Op, Order, Rank, WideType, describe_band, order_matters,
+    units::Bytes,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +50,17 @@ impl Collective {
             sizes: None,
             groups,
             bands: vec![],
+        }
+    }
+
+    /// Returns what it asks for, without the bands that carry that out.
+    pub fn without_bands(&self) -> Collective {
+        Collective {
+            name: self.name.clone(),
+            pairs: self.pairs.clone(),
+            groups: self.groups.clone(),
+            bands: vec![],
+            ..*self
         }
     }
 

@@ -1,6 +1,12 @@
 //! What the JSON file and the listing share: their version, and the reasons to refuse a file.
 
-use kanga_support::{ErrorKind, memory::NotEnoughMemory, text::NOT_UTF_8};
+use std::borrow::Cow;
+
+use kanga_support::{
+    ErrorKind,
+    memory::NotEnoughMemory,
+    text::{self, NOT_UTF_8},
+};
 
 use crate::{Accumulate, Band, Collective, Order, Proved, Topology, topology::TopologySpec};
 
@@ -10,8 +16,14 @@ pub const FORMAT_VERSION: u64 = 1;
 /// The value of a JSON file's `format` field.
 pub(crate) const JSON_FORMAT: &str = "kanga-schedule";
 
-/// The first word of a listing.
-pub(crate) const LISTING_KEYWORD: &str = "kanga-listing";
+/// The two kinds of file that are made of a listing's lines. Each prints as its first word.
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+pub(crate) enum Form {
+    #[strum(serialize = "kanga-listing")]
+    Listing,
+    #[strum(serialize = "kanga-digest")]
+    Digest,
+}
 
 /// An entry of `requires`, which a file has if any of its collectives uses the feature.
 struct Feature {
@@ -49,6 +61,19 @@ const MAX_MESSAGE_LENGTH: usize = 300;
 pub enum ReadError {
     #[error("this is neither a kanga schedule file nor a listing")]
     NotASchedule,
+
+    #[error(
+        "this is a digest, which has no instructions: only `kanga diff` and \
+         `kanga compile --check` take one"
+    )]
+    OnlyADigest,
+
+    #[error("the summary is false: {0}")]
+    FalseSummary(String),
+
+    /// A digest breaks one of the prover's rules that need no steps.
+    #[error("{0}")]
+    Outline(String),
 
     #[error("line {line}: {NOT_UTF_8}")]
     NotUtf8 { line: usize },
@@ -118,12 +143,11 @@ pub(crate) fn check_version(version: Option<u64>) -> Result<(), ReadError> {
     }
 }
 
-pub(crate) fn check_feature(feature: &str) -> Result<(), ReadError> {
-    if feature == DIFFERING_ORDERS || FEATURES.iter().any(|known| known.name == feature) {
-        Ok(())
-    } else {
-        Err(ReadError::Requires(feature.into()))
-    }
+/// Returns the name of the feature, if this kanga has it.
+pub(crate) fn check_feature(feature: &str) -> Result<&'static str, ReadError> {
+    let mut known = FEATURES.iter().map(|it| it.name).chain([DIFFERING_ORDERS]);
+    let found = known.find(|&name| name == feature);
+    found.ok_or_else(|| ReadError::Requires(feature.into()))
 }
 
 /// Returns the features without which a reader would misread the schedule.
@@ -152,4 +176,14 @@ pub(crate) fn build_topology(spec: Option<TopologySpec>) -> Result<Option<Topolo
 /// Escapes each U+FFFD in quoted text. Readers take a bare one for a byte that was not UTF-8.
 pub(crate) fn escape_replacement_characters(quoted: &str) -> String {
     quoted.replace(char::REPLACEMENT_CHARACTER, "\\ufffd")
+}
+
+/// Decodes a file in any encoding that [`text::decode`] knows.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let text = text::decode(bytes);
+    // In valid UTF-8 this character is meant as it stands, and marks no stray byte.
+    if text.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(bytes).is_ok() {
+        return escape_replacement_characters(&text).into();
+    }
+    text
 }

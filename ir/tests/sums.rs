@@ -175,7 +175,11 @@ fn differing_orders_are_recorded_in_both_forms() {
 
 #[test]
 fn differing_orders_excuse_nothing_else() {
-    for arguments in ["dtype=i32", "dtype=f32 op=max", "dtype=f32 ranks_may_differ=true"] {
+    for arguments in [
+        "dtype=i32",
+        "dtype=f32 op=max",
+        "dtype=f32 ranks_may_differ=true",
+    ] {
         let text = ROTATED.replace("ARGUMENTS", arguments);
         let fault = |sum| proved(&text.replace("r2.in + r0.in + r1.in", sum)).unwrap_err();
         assert!(fault("r2.in + r0.in").contains("without the contribution of r1"));
@@ -185,5 +189,9 @@ fn differing_orders_excuse_nothing_else() {
     assert!(fault("dtype=i32 order=fixed").contains("in different orders"));
     assert!(fault("dtype=f32 order=fixed ranks_may_differ=true").contains("contradicts"));
     let reduce = edited(&[("order=tree", "ranks_may_differ=true")]);
-    assert!(proved(&reduce).unwrap_err().contains("is for an all_reduce"));
+    assert!(
+        proved(&reduce)
+            .unwrap_err()
+            .contains("is for an all_reduce")
+    );
 }

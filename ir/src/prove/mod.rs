@@ -91,11 +91,7 @@ fn prove_with(
     max_sources: u64,
     progress: &mut dyn FnMut(f64),
 ) -> Result<Proved, Fault> {
-    // `Collective::output_blocks` finds a receiver's pair by binary search.
-    for collective in &mut schedule.collectives {
-        let pairs = &mut collective.pairs;
-        pairs.sort_unstable_by_key(|&(sender, receiver)| (receiver, sender));
-    }
+    sort_pairs(&mut schedule);
     validate::check_header(&schedule)?;
     let source_count = validate::check_size(&schedule, max_sources)?;
 
@@ -127,6 +123,24 @@ fn prove_with(
         schedule,
         disagreements,
     })
+}
+
+/// Checks the rules that need no steps, which is all that can be done for a digest.
+pub(crate) fn check_outline(schedule: &mut Schedule) -> Result<(), Fault> {
+    sort_pairs(schedule);
+    validate::check_header(schedule)?;
+    for collective in &schedule.collectives {
+        validate::check_collective(schedule, collective)?;
+    }
+    Ok(())
+}
+
+/// `Collective::output_blocks` finds a receiver's pair by binary search.
+fn sort_pairs(schedule: &mut Schedule) {
+    for collective in &mut schedule.collectives {
+        let pairs = &mut collective.pairs;
+        pairs.sort_unstable_by_key(|&(sender, receiver)| (receiver, sender));
+    }
 }
 
 /// A schedule that is known to be right. Only the prover can make one, and nothing can change it.

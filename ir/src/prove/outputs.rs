@@ -8,7 +8,8 @@ use super::{
     trees::Value,
 };
 use crate::{
-    Band, Buffer, Collective, Kind, Order, Place, chunk_map::Interval, numbering::Numbering, order_matters,
+    Band, Buffer, Collective, Kind, Order, Place, chunk_map::Interval, numbering::Numbering,
+    order_matters,
 };
 
 /// Says whether the ranks of an all-reduce must fold each chunk in the same order.

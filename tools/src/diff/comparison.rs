@@ -1,12 +1,13 @@
 //! Matches the collectives of two schedules, and gathers all that differs.
 
-use kanga_ir::{Collective, Proved};
+use kanga_ir::{Collective, Proved, listing::Digest};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     bands::{self, ChangedRange, Context},
     properties::{self, Change},
     sides::Sides,
+    summaries::{self, ChangedSummary},
 };
 
 /// How two schedules differ. It prints as a report for people.
@@ -22,6 +23,8 @@ pub(super) struct ChangedCollective<'a> {
     pub collective: &'a Collective,
     pub properties: Vec<Change>,
     pub ranges: Vec<ChangedRange<'a>>,
+    /// A comparison of digests has these in place of `ranges`.
+    pub summaries: Vec<ChangedSummary<'a>>,
 }
 
 /// Takes the old schedule first.
@@ -35,33 +38,86 @@ pub fn compare([old, new]: [&Proved; 2]) -> Diff<'_> {
     };
 
     let matching = match_collectives(&old.collectives, &new.collectives);
-    let mut changed = vec![];
-    for pair in matching.pairs {
-        let properties = properties::compare_collectives(pair);
-        let ranges = bands::compare(pair, &context);
-        if !properties.is_empty() || !ranges.is_empty() {
-            changed.push(ChangedCollective {
-                collective: pair.new,
-                properties,
-                ranges,
-            });
-        }
-    }
-    Diff {
-        machine,
-        removed: matching.removed,
-        added: matching.added,
-        changed,
-    }
+    Diff::new(machine, matching, |pair| ChangedCollective {
+        ranges: bands::compare(pair, &context),
+        ..ChangedCollective::in_properties(pair)
+    })
 }
 
-impl Diff<'_> {
+/// Takes the old digest first.
+pub fn compare_digests([old, new]: [&Digest; 2]) -> Diff<'_> {
+    let digests = Sides::new(old, new);
+    let machine = properties::compare_machines(digests.map(Digest::outline));
+    let matching = match_collectives(&old.outline().collectives, &new.outline().collectives);
+    Diff::new(machine, matching, |pair| {
+        let in_digests = digests.zip(pair);
+        let of_bands = in_digests.map(|(digest, collective)| digest.summaries(&collective.name));
+        ChangedCollective {
+            summaries: summaries::compare(pair, of_bands),
+            ..ChangedCollective::in_properties(pair)
+        }
+    })
+}
+
+impl<'a> Diff<'a> {
+    fn new(
+        machine: Vec<Change>,
+        matching: Matching<'a>,
+        compare_pair: impl Fn(Sides<&'a Collective>) -> ChangedCollective<'a>,
+    ) -> Diff<'a> {
+        let compared = matching.pairs.into_iter().map(compare_pair);
+        Diff {
+            machine,
+            removed: matching.removed,
+            added: matching.added,
+            changed: compared.filter(|it| !it.is_empty()).collect(),
+        }
+    }
+
     /// Says whether the two schedules mean the same.
     pub fn is_empty(&self) -> bool {
         self.machine.is_empty()
             && self.removed.is_empty()
             && self.added.is_empty()
             && self.changed.is_empty()
+    }
+
+    /// Whether the machine has changed, while every call still runs the same steps.
+    pub fn is_only_of_the_machine(&self) -> bool {
+        !self.machine.is_empty()
+            && self.removed.is_empty()
+            && self.added.is_empty()
+            && self.changed.iter().all(ChangedCollective::runs_as_before)
+    }
+}
+
+impl<'a> ChangedCollective<'a> {
+    fn in_properties(pair: Sides<&'a Collective>) -> ChangedCollective<'a> {
+        ChangedCollective {
+            collective: pair.new,
+            properties: properties::compare_collectives(pair),
+            ranges: vec![],
+            summaries: vec![],
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.properties.is_empty() && self.ranges.is_empty() && self.summaries.is_empty()
+    }
+
+    fn runs_as_before(&self) -> bool {
+        let range_runs_as_before = |range: &ChangedRange| {
+            let bands = range.bands.as_ref().map(|priced| priced.band);
+            let headers = bands.map(|band| (band.protocol, band.chunks));
+            range.first_difference.is_none() && headers.are_equal()
+        };
+        let summary_runs_as_before = |changed: &ChangedSummary| {
+            let protocols = changed.bands.map(|(band, _)| band.protocol);
+            changed.has_the_same_steps() && protocols.are_equal()
+        };
+        self.properties.is_empty()
+            && self.ranges.iter().all(range_runs_as_before)
+            && self.summaries.iter().all(summary_runs_as_before)
     }
 }
 

@@ -15,6 +15,7 @@ use super::{
     instructions::{StepDifference, UnmatchedInstruction},
     properties::Change,
     sides::Sides,
+    summaries::ChangedSummary,
 };
 
 const MAX_LISTED_CHANGES: usize = 12;
@@ -33,6 +34,12 @@ impl Display for Diff<'_> {
         }
         for changed in &self.changed {
             write_collective(f, changed)?;
+        }
+        if self.is_only_of_the_machine() {
+            writeln!(
+                f,
+                "\nOnly the topology has changed, and the steps are the same."
+            )?;
         }
         Ok(())
     }
@@ -60,6 +67,9 @@ fn write_changes(f: &mut Formatter, changes: &[Change]) -> fmt::Result {
 fn write_collective(f: &mut Formatter, changed: &ChangedCollective) -> fmt::Result {
     write_heading(f, changed.collective, "")?;
     write_changes(f, &changed.properties)?;
+    for summary in &changed.summaries {
+        write_summaries(f, summary)?;
+    }
     let mut has_shown_instructions = false;
     for range in &changed.ranges {
         let sizes = describe_band(range.sizes.above, range.sizes.max);
@@ -79,6 +89,19 @@ fn write_collective(f: &mut Formatter, changed: &ChangedCollective) -> fmt::Resu
             write_difference(f, difference, chunk_counts)?;
             has_shown_instructions = true;
         }
+    }
+    Ok(())
+}
+
+fn write_summaries(f: &mut Formatter, changed: &ChangedSummary) -> fmt::Result {
+    let ChangedSummary { sizes, bands } = changed;
+    writeln!(f, "  {}", describe_band(sizes.above, sizes.max))?;
+    for (sign, (band, summary)) in [('-', bands.old), ('+', bands.new)] {
+        writeln!(f, "    {sign} {}", summary.describe_steps(band))?;
+        writeln!(f, "      {}", summary.describe_price())?;
+    }
+    if changed.has_the_same_steps() {
+        writeln!(f, "    no instruction differs")?;
     }
     Ok(())
 }

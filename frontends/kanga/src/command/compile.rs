@@ -38,16 +38,16 @@ pub struct Compile {
     /// Replace OUT even if kanga did not write it
     #[arg(long, requires = "output")]
     force: bool,
-    /// The format to write [default: json if OUT ends in .json, cuda for .cu, jax for .py, and
-    /// otherwise text]
+    /// The format to write [default: json if OUT ends in .json, digest for .digest, cuda for .cu, jax
+    /// for .py, and otherwise text]
     #[arg(long, value_name = "FORMAT")]
     emit: Option<Emit>,
     /// Choose the schedule for this back end: cpu, cuda or jax [default: the one whose code is
     /// written, and otherwise none]
     #[arg(long, value_name = "BACKEND", conflicts_with = "check")]
     target: Option<Target>,
-    /// Write nothing, but compare the schedule with this listing or JSON file that you saved
-    /// earlier, and fail with the differences if it has changed
+    /// Write nothing, but compare the schedule with this listing, digest or JSON file that you
+    /// saved earlier, and fail with the differences if it has changed
     #[arg(long, value_name = "GOLDEN", conflicts_with_all = ["output", "emit"])]
     check: Option<PathBuf>,
     /// Accept MSCCL XML whose GPUs sum floats in different orders, and record that in the schedule
@@ -63,6 +63,8 @@ enum Emit {
     Json,
     /// The schedule as a listing, for people to read
     Text,
+    /// The summary of the listing, without its instructions, for `--check` and `diff`
+    Digest,
     /// One self-contained CUDA file with a C API
     Cuda,
     /// A Python module with a function for each collective, to call inside JAX's shard_map
@@ -99,7 +101,7 @@ impl Emit {
     /// JSON and listings can go to any back end later.
     fn target(self) -> Option<Target> {
         match self {
-            Emit::Json | Emit::Text => None,
+            Emit::Json | Emit::Text | Emit::Digest => None,
             Emit::Cuda => Some(Target::Cuda),
             Emit::Jax => Some(Target::Jax),
         }
@@ -124,6 +126,11 @@ fn emit(schedule: &Proved, format: Emit, output: Option<&Destination>) -> Result
         Emit::Text => {
             check_storable(schedule)?;
             output::write(output, |out| listing::write(schedule, out))
+        }
+        Emit::Digest => {
+            check_storable(schedule)?;
+            let digest = Progress::during("summing up", || listing::Digest::of(schedule));
+            output::write(output, |out| digest.write(out))
         }
         Emit::Cuda => {
             let cuda_file = Progress::during("generating CUDA", || CudaFile::new(schedule));
@@ -159,6 +166,7 @@ fn format_for_ending(path: &Path) -> Result<Emit, Failure> {
     };
     match ending.as_str() {
         "json" => Ok(Emit::Json),
+        "digest" => Ok(Emit::Digest),
         "cu" => Ok(Emit::Cuda),
         "py" => Ok(Emit::Jax),
         "html" | "htm" | "svg" => Err(unsupported("use `kanga view` to draw a schedule")),

@@ -89,6 +89,7 @@ fn is_written_by_kanga(head: &str) -> bool {
     is_page
         || is_trace
         || starts_with("kanga-listing version=")
+        || starts_with("kanga-digest version=")
         || starts_with(r#"{"format": "kanga-schedule""#)
         || starts_with("// Collectives for NVIDIA GPUs, proved and written by kanga")
         || starts_with(r#""""Collectives for JAX, proved and written by kanga"#)

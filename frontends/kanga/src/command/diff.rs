@@ -1,9 +1,13 @@
 //! `kanga diff` compares two schedules by what they mean.
 
-use std::path::{Path, PathBuf};
+use std::{
+    borrow::Cow,
+    path::{Path, PathBuf},
+};
 
 use clap::Args;
-use kanga_ir::{Proved, Topology};
+use kanga_ir::{Proved, Schedule, Topology, listing::Digest};
+use kanga_tools::diff::{compare, compare_digests};
 
 use super::{
     failure::Failure,
@@ -15,7 +19,7 @@ use super::{
 };
 
 const FIRST_FILE_HELP: &str = "The old side, whose lines are marked with -. It is a source \
-    (.kanga), a compiled schedule (JSON or listing), or MSCCL XML; - reads standard input";
+    (.kanga), a compiled schedule (JSON, listing or digest), or MSCCL XML; - reads standard input";
 
 const MSCCL_CAVEAT: &str =
     " as schedules; MSCCL's protocol, thread blocks and claims to work in place are not compared";
@@ -40,15 +44,47 @@ pub struct Diff {
 /// One of the two schedules of a comparison.
 pub struct Side {
     pub name: String,
-    pub schedule: Proved,
+    pub contents: Contents,
+}
+
+pub enum Contents {
+    Schedule(Proved),
+    Digest(Digest),
+}
+
+/// How much of two schedules differs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Difference {
+    None,
+    /// The steps are the same.
+    OfTheMachine,
+    OfTheCollectives,
 }
 
 impl Side {
     pub fn new(file: File, keep: Keep) -> Result<Side, Failure> {
-        Ok(Side {
-            name: file.name().to_owned(),
-            schedule: file.schedule(keep)?,
-        })
+        let name = file.name().to_owned();
+        let contents = if file.is_digest() {
+            Contents::Digest(file.digest()?)
+        } else {
+            Contents::Schedule(file.schedule(keep)?)
+        };
+        Ok(Side { name, contents })
+    }
+
+    fn names_a_machine(&self) -> bool {
+        let schedule: &Schedule = match &self.contents {
+            Contents::Schedule(schedule) => schedule,
+            Contents::Digest(digest) => digest.outline(),
+        };
+        schedule.topology.is_some()
+    }
+
+    fn digest(&self) -> Cow<'_, Digest> {
+        match &self.contents {
+            Contents::Schedule(schedule) => Cow::Owned(Digest::of(schedule)),
+            Contents::Digest(digest) => Cow::Borrowed(digest),
+        }
     }
 }
 
@@ -66,7 +102,7 @@ pub fn diff(arguments: &Diff) -> Result<(), Failure> {
     let mut old = Side::new(old.with_flags(old_flags), Keep::AllQuietly)?;
     let mut new = Side::new(new.with_flags(new_flags), Keep::AllQuietly)?;
     if let Some(path) = &input.topology {
-        if old.schedule.topology.is_some() && new.schedule.topology.is_some() {
+        if old.names_a_machine() && new.names_a_machine() {
             return Err(Failure::usage(
                 "--topology is for a schedule that names no machine, and both name one: \
                  leave --topology out",
@@ -77,7 +113,7 @@ pub fn diff(arguments: &Diff) -> Result<(), Failure> {
         new = with_default_topology(new, &topology)?;
     }
 
-    if print_differences(&old, &new)? {
+    if print_differences(&old, &new)? != Difference::None {
         return Err(Failure::Different);
     }
     let caveat = if has_msccl { MSCCL_CAVEAT } else { "" };
@@ -86,20 +122,31 @@ pub fn diff(arguments: &Diff) -> Result<(), Failure> {
     })
 }
 
-/// Prints how the two schedules differ, and returns whether they do.
-pub fn print_differences(old: &Side, new: &Side) -> Result<bool, Failure> {
-    let differences = Progress::during("comparing", || {
-        kanga_tools::diff::compare([&old.schedule, &new.schedule])
-    });
-    if differences.is_empty() {
-        return Ok(false);
-    }
+/// Prints how the two schedules differ, if they do.
+pub fn print_differences(old: &Side, new: &Side) -> Result<Difference, Failure> {
+    let digests;
+    let differences = match (&old.contents, &new.contents) {
+        (Contents::Schedule(old), Contents::Schedule(new)) => {
+            Progress::during("comparing", || compare([old, new]))
+        }
+        _ => {
+            digests = Progress::during("summing up", || [old.digest(), new.digest()]);
+            compare_digests([&digests[0], &digests[1]])
+        }
+    };
+    let difference = if differences.is_empty() {
+        return Ok(Difference::None);
+    } else if differences.is_only_of_the_machine() {
+        Difference::OfTheMachine
+    } else {
+        Difference::OfTheCollectives
+    };
     let printed = output::write(None, |out| {
         write!(out, "--- {}\n+++ {}\n{differences}", old.name, new.name)
     });
     match printed {
         // The exit status must say that they differ, whether or not anyone reads how.
-        Ok(()) | Err(Failure::ClosedPipe) => Ok(true),
+        Ok(()) | Err(Failure::ClosedPipe) => Ok(difference),
         Err(failure) => Err(failure),
     }
 }
@@ -128,12 +175,21 @@ fn flags_for(given: &Input, path: &Path, file: &File, other: &File) -> Input {
 }
 
 fn with_default_topology(side: Side, topology: &Topology) -> Result<Side, Failure> {
-    if side.schedule.topology.is_some() {
+    if side.names_a_machine() {
         return Ok(side);
     }
-    let Side { name, schedule } = side;
+    let Side { name, contents } = side;
+    let Contents::Schedule(schedule) = contents else {
+        return Err(Failure::usage(format!(
+            "{name} is a digest, which has no steps to price on another machine: \
+             leave --topology out"
+        )));
+    };
     match schedule.on(topology.clone()) {
-        Ok(schedule) => Ok(Side { name, schedule }),
+        Ok(schedule) => {
+            let contents = Contents::Schedule(schedule);
+            Ok(Side { name, contents })
+        }
         Err(fault) => Err(Failure::about(name, fault)),
     }
 }

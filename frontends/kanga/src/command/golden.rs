@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use kanga_ir::listing::Claims;
+
 use super::{
-    diff::{Side, print_differences},
+    diff::{Contents, Difference, Side, print_differences},
     failure::Failure,
     files,
     flags::Input,
     input::{self, Keep},
 };
 
-/// Fails unless the file at `golden_path` means the same as what `-o` would write over it.
+/// Fails unless the file at `golden_path` means the same as what `-o` would write over it, and has
+/// no false summary.
 pub fn check(input: &Input, golden_path: &PathBuf, ranks_may_differ: bool) -> Result<(), Failure> {
     files::check_one_standard(input.paths().chain([golden_path]))?;
     if files::is_same_file(&input.file, golden_path) {
@@ -22,49 +25,73 @@ pub fn check(input: &Input, golden_path: &PathBuf, ranks_may_differ: bool) -> Re
     let file = input::read(input)?;
 
     // The golden file comes first, so that a missing one is reported before a long compile.
-    let golden = match read_golden(&input.without_flags(golden_path)) {
+    let (golden, claims) = match read_golden(&input.without_flags(golden_path)) {
         Ok(golden) => golden,
         Err(Failure::Refused(cause)) => {
-            let help = help_to_write(golden_path, "write a golden listing there");
+            let help = help_to_write(golden_path, "", "write a golden listing there");
             return Err(Failure::Refused(cause + &help));
         }
         Err(failure) => return Err(failure),
     };
-    let mut current = Side::new(file, Keep::All)?;
+    let name = file.name().to_owned();
+    let mut schedule = file.schedule(Keep::All)?;
     if ranks_may_differ {
-        current.schedule = current.schedule.accepting_differences();
+        schedule = schedule.accepting_differences();
     }
-    if let Err(cause) = current.schedule.check_storable() {
-        return Err(Failure::about(current.name, cause));
+    if let Err(cause) = schedule.check_storable() {
+        return Err(Failure::about(name, cause));
     }
+    let contents = Contents::Schedule(schedule);
+    let current = Side { name, contents };
 
-    if print_differences(&golden, &current)? {
-        let help = help_to_write(golden_path, "accept these changes");
-        return Err(Failure::Refused(format!(
-            "{} is stale: {} now gives a different schedule{help}",
-            golden.name, current.name
-        )));
-    }
-    Ok(())
+    let cause = match print_differences(&golden, &current)? {
+        Difference::None => return check_summary(&golden, &claims, golden_path),
+        Difference::OfTheMachine => "gives the same steps, but for a changed topology",
+        Difference::OfTheCollectives => "gives a different schedule",
+    };
+    let format = match golden.contents {
+        Contents::Digest(_) if files::ending(golden_path) != "digest" => "--emit digest ",
+        _ => "",
+    };
+    let help = help_to_write(golden_path, format, "accept these changes");
+    Err(Failure::Refused(format!(
+        "{} is stale: {} now {cause}{help}",
+        golden.name, current.name
+    )))
 }
 
-fn read_golden(input: &Input) -> Result<Side, Failure> {
+/// Reviewers read a listing's summary in place of its steps, so it must be true of them. That of a
+/// digest has been compared already.
+fn check_summary(golden: &Side, claims: &Claims, golden_path: &Path) -> Result<(), Failure> {
+    let Contents::Schedule(schedule) = &golden.contents else {
+        return Ok(());
+    };
+    claims.check(schedule).map_err(|cause| {
+        let help = help_to_write(golden_path, "", "write it again");
+        Failure::about(&golden.name, format!("{cause}{help}"))
+    })
+}
+
+fn read_golden(input: &Input) -> Result<(Side, Claims), Failure> {
     let file = input::read(input)?;
     if file.is_source() || file.is_msccl() {
-        let cause = "it does not begin as a listing or a JSON schedule does, \
+        let cause = "it does not begin as a listing, a digest or a JSON schedule does, \
              and --check compares with one of those";
         return Err(Failure::about(file.name(), cause));
     }
-    Side::new(file, Keep::All)
+    let claims = file.claims();
+    Ok((Side::new(file, Keep::All)?, claims))
 }
 
 /// Returns a line that says how to write the golden file, or nothing where `-o` would not do that.
-fn help_to_write(golden_path: &Path, purpose: &str) -> String {
+fn help_to_write(golden_path: &Path, format_flag: &str, purpose: &str) -> String {
     // Under these endings, `-o` would write generated code, or refuse.
     let has_other_format = matches!(files::ending(golden_path).as_str(), "cu" | "py" | "kanga");
     if has_other_format || files::is_standard(golden_path) {
         return String::new();
     }
     let path = golden_path.display();
-    format!("\nhelp: to {purpose}, run this command with `-o {path}` in place of `--check {path}`")
+    format!(
+        "\nhelp: to {purpose}, run this command with `{format_flag}-o {path}` in place of `--check {path}`"
+    )
 }

@@ -6,6 +6,7 @@ mod calibrate_nccl;
 mod check;
 mod compile;
 mod diff;
+mod digest;
 mod explain;
 mod files;
 mod import;

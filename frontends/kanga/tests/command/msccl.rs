@@ -91,9 +91,17 @@ fn ranks_that_disagree_run_as_written_but_are_not_stored_unasked() {
         assert_eq!(read_file(&folder, name), "kept");
     }
 
-    succeed(&folder, "compile three.xml --ranks-may-differ -o a.json", "");
+    succeed(
+        &folder,
+        "compile three.xml --ranks-may-differ -o a.json",
+        "",
+    );
     assert_contains(&succeed(&folder, "check a.json", ""), "ranks may differ");
-    succeed(&folder, "compile three.xml --ranks-may-differ --check a.json", "");
+    succeed(
+        &folder,
+        "compile three.xml --ranks-may-differ --check a.json",
+        "",
+    );
     let outcome = kanga(&folder, "run a.json --input -", "[[1e30], [1], [-1e30]]");
     assert_eq!(serde_json::from_str::<Value>(&outcome.out).unwrap(), sums);
     let module = succeed(&folder, "compile three.xml --emit jax", "");

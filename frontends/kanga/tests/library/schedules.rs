@@ -123,6 +123,9 @@ fn orders_that_differ_serve_floats_only_if_the_file_accepts_that() {
     assert_eq!(sums("declared"), [Ok(0.0), Ok(0.0), Ok(1.0)]);
     for outcome in sums("integers") {
         let error = outcome.unwrap_err();
-        assert!(error.contains("a sum of f32 could give them different bits"), "{error}");
+        assert!(
+            error.contains("a sum of f32 could give them different bits"),
+            "{error}"
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a listing. Each line begins with a keyword, and adds to whatever the lines above it
+//! Reads a listing or a digest. Each line begins with a keyword, and adds to whatever the lines above it
 //! opened.
 
 mod instruction;
@@ -10,17 +10,26 @@ use line::{Line, LineError, check_decoded, parse_range, without_comment};
 
 use crate::{
     Band, Collective, Kind, Op, Order, Rank, ReadError, Schedule, Sizes, Step,
-    file_format::{LISTING_KEYWORD, build_topology, check_feature, check_version},
+    file_format::{Form, build_topology, check_feature, check_version},
     limits,
     topology::TopologySpec,
 };
 
 pub fn parse(text: &str) -> Result<Schedule, ReadError> {
+    let (schedule, _) = parse_as(Form::Listing, text)?;
+    Ok(schedule)
+}
+
+/// Returns the schedule, and the features that its file requires.
+pub(super) fn parse_as(form: Form, text: &str) -> Result<(Schedule, Vec<&'static str>), ReadError> {
     let mut lines = significant_lines(text).peekable();
     let (mut line_number, header) = lines.next().ok_or(ReadError::NotASchedule)?;
-    let ranks = parse_header(line_number, header)?;
+    let (ranks, requires) = parse_header(form, line_number, header)?;
 
-    let mut parser = Parser::default();
+    let mut parser = Parser {
+        is_digest: form == Form::Digest,
+        ..Parser::default()
+    };
     while let Some((number, line)) = lines.next() {
         line_number = number;
         if without_comment(line) == "end" {
@@ -28,11 +37,12 @@ pub fn parse(text: &str) -> Result<Schedule, ReadError> {
                 check_decoded(without_comment(line)).map_err(|error| error.at(number))?;
                 return Err(LineError::from("nothing may follow `end`").at(number));
             }
-            return Ok(Schedule {
+            let schedule = Schedule {
                 ranks,
                 topology: build_topology(parser.topology)?,
                 collectives: parser.collectives,
-            });
+            };
+            return Ok((schedule, requires));
         }
         match parser.parse_line(line) {
             Ok(()) => {}
@@ -44,15 +54,15 @@ pub fn parse(text: &str) -> Result<Schedule, ReadError> {
     Err(ReadError::Truncated { line: line_number })
 }
 
-/// Whether `text` sets out to be a listing, even if it was saved in the wrong encoding.
-pub fn is_listing(text: &str) -> bool {
+/// Says which form `text` sets out to have, even if it was saved in the wrong encoding.
+pub fn form_of(text: &str) -> Option<Form> {
     for line in text.lines() {
         let decoded = line.replace(is_undecoded, "");
         if is_significant(decoded.trim()) {
-            return split_keyword(decoded.trim()).0 == LISTING_KEYWORD;
+            return split_keyword(decoded.trim()).0.parse().ok();
         }
     }
-    false
+    None
 }
 
 /// Lists the lines that are neither blank nor comments, trimmed and with their numbers.
@@ -70,27 +80,35 @@ fn split_keyword(line: &str) -> (&str, &str) {
     line.split_once(char::is_whitespace).unwrap_or((line, ""))
 }
 
-/// Checks the first line, and returns the number of ranks.
-fn parse_header(line_number: usize, text: &str) -> Result<u32, ReadError> {
+/// Checks the first line, and returns the number of ranks and the required features.
+fn parse_header(
+    form: Form,
+    line_number: usize,
+    text: &str,
+) -> Result<(u32, Vec<&'static str>), ReadError> {
     let locate = |error: LineError| error.at(line_number);
     let (keyword, rest) = split_keyword(text);
     check_decoded(keyword).map_err(locate)?;
-    if keyword != LISTING_KEYWORD {
-        return Err(ReadError::NotASchedule);
+    match keyword.parse::<Form>() {
+        Ok(found) if found == form => {}
+        Ok(Form::Digest) => return Err(ReadError::OnlyADigest),
+        _ => return Err(ReadError::NotASchedule),
     }
     let mut line = Line::new(rest).map_err(locate)?;
     // A listing of a later version may differ in any way, so its version is judged first.
     check_version(line.optional_field("version").map_err(locate)?)?;
+    let mut requires = vec![];
     while let Some(feature) = line.optional_field::<String>("requires").map_err(locate)? {
-        check_feature(&feature)?;
+        requires.push(check_feature(&feature)?);
     }
     let ranks = line.field("ranks").map_err(locate)?;
     line.finish().map_err(locate)?;
-    Ok(ranks)
+    Ok((ranks, requires))
 }
 
 #[derive(Default)]
 struct Parser {
+    is_digest: bool,
     topology: Option<TopologySpec>,
     collectives: Vec<Collective>,
     /// How many ranks the groups of the last collective list.
@@ -127,6 +145,8 @@ impl Parser {
             "collective" => self.open_collective(&mut line)?,
             "pair" => self.add_pair(&mut line)?,
             "band" => self.open_band(&mut line)?,
+            "shifted" if self.is_digest => self.add_shifted(&mut line)?,
+            "step" if self.is_digest => return Err("a digest has no steps".into()),
             "step" => self.open_step(&mut line)?,
             _ => return Err(format!("{keyword:?} starts no line of a listing").into()),
         }
@@ -170,24 +190,54 @@ impl Parser {
 
     fn add_group(&mut self, text: &str) -> Result<(), LineError> {
         check_decoded(text)?;
-        let max_ranks = u64::from(limits::RANKS);
         let mut group = vec![];
         for run in text.split(',') {
             let run = instruction::parse_run(run)?;
-            // A few characters can name billions of ranks, so they are counted before they are
-            // stored.
-            let count = run.length.saturating_mul(run.repeats);
-            self.members_of_collective = self.members_of_collective.saturating_add(count);
-            self.members_of_file = self.members_of_file.saturating_add(count);
-            if run.end().is_none_or(|end| end > max_ranks)
-                || self.members_of_collective > max_ranks
-                || self.members_of_file > limits::SOURCES
-            {
-                return Err("the groups list more ranks than a schedule can have".into());
-            }
+            self.count_members(run.length.saturating_mul(run.repeats), run.end())?;
             group.extend(run.chunks().map(|rank| Rank(rank as u32)));
         }
         self.collective()?.groups.push(group);
+        Ok(())
+    }
+
+    /// A few characters can name billions of ranks, so they are counted before they are stored.
+    /// `end` is one more than the highest of them, unless that overflows.
+    fn count_members(&mut self, count: u64, end: Option<u64>) -> Result<(), LineError> {
+        let max_ranks = u64::from(limits::RANKS);
+        self.members_of_collective = self.members_of_collective.saturating_add(count);
+        self.members_of_file = self.members_of_file.saturating_add(count);
+        if end.is_none_or(|end| end > max_ranks)
+            || self.members_of_collective > max_ranks
+            || self.members_of_file > limits::SOURCES
+        {
+            return Err("the groups list more ranks than a schedule can have".into());
+        }
+        Ok(())
+    }
+
+    /// Repeats the last pair, or the last group if there is no pair yet.
+    fn add_shifted(&mut self, line: &mut Line) -> Result<(), LineError> {
+        let by: u32 = line.field("by")?;
+        let count: u32 = line.field("count")?;
+        let shifts = (1..=u64::from(count)).map(|repeat| repeat * u64::from(by));
+        if let Some(&(sender, receiver)) = self.collective()?.pairs.last() {
+            self.members_of_file = self.members_of_file.saturating_add(count.into());
+            if count > limits::RANKS || self.members_of_file > limits::SOURCES {
+                return Err("there are more pairs than a schedule can have".into());
+            }
+            let shifted = |position: usize, shift| position.saturating_add(shift as usize);
+            let pairs = shifts.map(|shift| (shifted(sender, shift), shifted(receiver, shift)));
+            self.collective()?.pairs.extend(pairs);
+            return Ok(());
+        }
+        let group = self.collective()?.groups.last().cloned();
+        let group = group.ok_or("this line needs a `group` or a `pair` before it")?;
+        let highest = group.iter().max().map_or(0, |rank| u64::from(rank.0));
+        for shift in shifts {
+            self.count_members(group.len() as u64, Some(highest + shift + 1))?;
+            let shifted = group.iter().map(|rank| Rank(rank.0 + shift as u32));
+            self.collective()?.groups.push(shifted.collect());
+        }
         Ok(())
     }
 

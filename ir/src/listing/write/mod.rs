@@ -1,41 +1,61 @@
-//! Writes a listing. One schedule always gives the same text.
+//! Writes a listing or a digest. One schedule always gives the same text.
 
-mod digest;
-mod summary;
 mod topology;
-mod words;
 
 use std::io::{self, Write};
 
 use itertools::Itertools;
-use words::{name_word, quantity_word};
 
+use super::{
+    shifts::Shifts,
+    summary::{self, BandSummary},
+    words::{name_word, quantity_word},
+};
 use crate::{
     Accumulate, Band, Collective, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol,
-    Proved, Rank, Run,
-    file_format::{LISTING_KEYWORD, required_features},
+    Proved, Run, Schedule,
+    file_format::{Form, required_features},
     push::{push_buffer, push_number},
 };
 
 /// Writes the schedule line by line, so that no copy of it is held in memory.
 pub fn write(schedule: &Proved, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, "{LISTING_KEYWORD} version={FORMAT_VERSION}")?;
+    let topology = schedule.topology.as_ref();
+    let summarise = |collective| BandSummary::of_all(topology, collective);
+    let summaries = schedule.collectives.iter().map(summarise).collect_vec();
+    let requires = required_features(schedule);
+    write_as(Form::Listing, schedule, &requires, &summaries, out)
+}
+
+/// `summaries` has a list for each collective.
+pub(super) fn write_as(
+    form: Form,
+    schedule: &Schedule,
+    requires: &[&str],
+    summaries: &[Vec<BandSummary>],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    write!(out, "{form} version={FORMAT_VERSION}")?;
     write!(out, " ranks={}", schedule.ranks)?;
-    for feature in required_features(schedule) {
+    for feature in requires {
         write!(out, " requires={feature}")?;
     }
     writeln!(out, "\n")?;
-    summary::write(schedule, out)?;
+    for (collective, summaries) in schedule.collectives.iter().zip(summaries) {
+        for line in summary::lines(collective, summaries) {
+            writeln!(out, "#{line}")?;
+        }
+    }
     if let Some(topology) = &schedule.topology {
         topology::write(&topology.spec(), out)?;
     }
     for collective in &schedule.collectives {
-        write_collective(collective, out)?;
+        write_collective(form, collective, out)?;
     }
     writeln!(out, "\nend")
 }
 
-fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<()> {
+fn write_collective(form: Form, collective: &Collective, out: &mut dyn Write) -> io::Result<()> {
     let kind = collective.kind;
     write!(out, "\ncollective {} {kind}", name_word(&collective.name))?;
     write!(out, " dtype={} op={}", collective.dtype, collective.op)?;
@@ -56,25 +76,51 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
     }
     writeln!(out)?;
 
-    for group in &collective.groups {
-        writeln!(out, "  group {}", runs_of(group).iter().format(", "))?;
-    }
+    let groups = collective.groups.iter();
+    let groups = groups.map(|group| group.iter().map(|rank| rank.0.into()).collect());
+    let spell_group = |ranks: &[u64]| format!("group {}", runs_of(ranks).iter().format(", "));
+    write_entries(form, &groups.collect_vec(), spell_group, out)?;
     if kind == Kind::Permute {
-        for (sender, receiver) in &collective.pairs {
-            writeln!(out, "  pair {sender} -> {receiver}")?;
-        }
+        let pairs = collective.pairs.iter();
+        let pairs = pairs.map(|&(sender, receiver)| vec![sender as u64, receiver as u64]);
+        let spell_pair = |ends: &[u64]| format!("pair {} -> {}", ends[0], ends[1]);
+        write_entries(form, &pairs.collect_vec(), spell_pair, out)?;
     }
     for band in &collective.bands {
+        if form == Form::Listing {
+            writeln!(out)?;
+        }
         write_band(band, out)?;
     }
     Ok(())
 }
 
+/// Writes a line for each group or pair. A digest has one line for many that repeat a pattern.
+fn write_entries(
+    form: Form,
+    mut entries: &[Vec<u64>],
+    spell: fn(&[u64]) -> String,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    while let Some(first) = entries.first() {
+        writeln!(out, "  {}", spell(first))?;
+        let mut written = 1;
+        if form == Form::Digest
+            && let Some(Shifts { by, count }) = Shifts::of_first(entries)
+        {
+            writeln!(out, "  shifted by={by} count={count}")?;
+            written += count;
+        }
+        entries = &entries[written..];
+    }
+    Ok(())
+}
+
 /// Turns the members of a group into few runs, which list them in the same order.
-fn runs_of(members: &[Rank]) -> Vec<Run> {
+fn runs_of(members: &[u64]) -> Vec<Run> {
     let mut joined: Vec<Run> = vec![];
-    for consecutive in members.chunk_by(|a, b| a.0 + 1 == b.0) {
-        let range = Run::new(consecutive[0].0.into(), consecutive.len() as u64);
+    for consecutive in members.chunk_by(|a, b| a + 1 == *b) {
+        let range = Run::new(consecutive[0], consecutive.len() as u64);
         if let Some(last) = joined.last_mut()
             && last.ends_before(range)
             && let Some(longer) = last.join(range)
@@ -99,7 +145,7 @@ fn runs_of(members: &[Rank]) -> Vec<Run> {
 
 fn write_band(band: &Band, out: &mut dyn Write) -> io::Result<()> {
     let algorithm = name_word(&band.algorithm);
-    write!(out, "\nband {algorithm} chunks={}", band.chunks)?;
+    write!(out, "band {algorithm} chunks={}", band.chunks)?;
     if band.protocol != Protocol::Simple {
         write!(out, " protocol={}", band.protocol)?;
     }

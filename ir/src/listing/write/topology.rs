@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::words::{name_word, quantity_word};
 use crate::{
+    listing::words::{name_word, quantity_word},
     topology::{Axis, Edge, Fault, TopologySpec, Wiring},
     units::{Bandwidth, Latency},
 };

@@ -19,7 +19,7 @@ pub struct Contents {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Source,
-    /// A schedule of kanga's own, as JSON or as a listing.
+    /// A schedule of kanga's own, as JSON or as a listing, or its digest.
     Schedule,
     MscclXml,
 }

@@ -1,7 +1,11 @@
 //! Joins FILE with its flags, and refuses the flags that its format cannot take.
 
 use kanga_compiler::{Options, Overrides, Program, Target};
-use kanga_ir::Proved;
+use kanga_ir::{
+    Proved,
+    listing::{Claims, Digest},
+};
+use kanga_support::text;
 
 use super::{
     contents::{Contents, Format},
@@ -61,6 +65,21 @@ impl File {
 
     pub fn is_msccl(&self) -> bool {
         self.contents.format == Format::MscclXml
+    }
+
+    pub fn is_digest(&self) -> bool {
+        Digest::is_digest(&self.contents.bytes)
+    }
+
+    /// Loads the file, which must be a digest.
+    pub fn digest(self) -> Result<Digest, Failure> {
+        self.check_no_settings()?;
+        stored::load_digest(&self.contents, &self.flags)
+    }
+
+    /// Returns what the summary at the top of a listing says.
+    pub fn claims(&self) -> Claims {
+        Claims::read(&text::decode(&self.contents.bytes))
     }
 
     /// Makes it an error for the source, or that of `--topology`, to `use` the file at `output`.

@@ -1,6 +1,6 @@
 //! Loads a schedule that was compiled earlier, and proves it again since it may have been edited.
 
-use kanga_ir::{Proved, Schedule, Topology, prove::prove_within};
+use kanga_ir::{Proved, Schedule, Topology, listing::Digest, prove::prove_within};
 use kanga_tools::msccl;
 
 use super::contents::Contents;
@@ -40,6 +40,15 @@ pub fn load_schedule(
     let mut show_progress = |done| progress.show("proving", done);
     prove_within(schedule, flags.max_sources, &mut show_progress)
         .map_err(|fault| Failure::about(name, fault))
+}
+
+pub fn load_digest(contents: &Contents, flags: &Input) -> Result<Digest, Failure> {
+    let name = &contents.name;
+    let mut digest = Digest::read(&contents.bytes).map_err(|error| Failure::about(name, error))?;
+    if let Some(wanted) = &flags.collective {
+        digest.keep_only(find_collective(digest.outline(), wanted, name)?);
+    }
+    Ok(digest)
 }
 
 /// Checks MSCCL XML in its own terms, and converts it to a schedule.
