@@ -15,14 +15,14 @@ use crate::{
 
 /// A band's slices suit its upper end. It reaches down until they take this much longer than
 /// other slices would.
-const SLACK: f64 = 1.25;
+pub const SLACK: f64 = 1.25;
 const SLACK_BY_COST: f64 = 1.02;
 /// Besides the powers of two, `select = cost` may try this many sizes.
 const MAX_REFINEMENTS: usize = 16;
 /// A schedule with more sources than this is not stored again only to change its protocol.
-const MAX_REPEATED_SOURCES: f64 = 5e5;
+pub const MAX_REPEATED_SOURCES: f64 = 5e5;
 /// No power of two below this is tried.
-const SMALLEST_POWER: u32 = 10;
+pub const SMALLEST_POWER: u32 = 10;
 
 pub struct PlannedBand<'a> {
     pub max_bytes: Option<Bytes>,

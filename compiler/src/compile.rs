@@ -15,6 +15,10 @@ use crate::{
     plan::Planner,
 };
 
+// These are measured. Rings come close to them, and an all-to-all takes up to three times as much.
+pub(crate) const BYTES_PER_INSTRUCTION: f64 = 55.0;
+pub(crate) const BYTES_PER_SOURCE: f64 = 10.0;
+
 pub struct Compiled {
     pub schedule: Proved,
     pub warnings: Diagnostics,
@@ -53,6 +57,22 @@ pub fn compile(
     options: Options,
     progress: Progress,
 ) -> Result<Compiled, Diagnostics> {
+    let (schedule, warnings) = build_unproved(program, options, progress)?;
+    let mut proving = |done| progress("proving", done);
+    let schedule = prove_within(schedule, options.max_sources, &mut proving).map_err(|fault| {
+        let message = format!("the schedule is not proved: {fault}");
+        let error = Diagnostic::error(Span::default(), message);
+        Diagnostics::new(&program.sources, vec![error])
+    })?;
+    Ok(Compiled { schedule, warnings })
+}
+
+/// Runs all passes but the proof, and returns the schedule and the warnings.
+pub(crate) fn build_unproved(
+    program: &Program,
+    options: Options,
+    progress: Progress,
+) -> Result<(Schedule, Diagnostics), Diagnostics> {
     let diagnostics = |list| Diagnostics::new(&program.sources, list);
     let mut machine = Machine::new(&program.topology);
 
@@ -66,16 +86,7 @@ pub fn compile(
         collectives: build(&mut machine, planned.collectives, planned.sources, progress),
     };
     info!(sources = planned.sources, "built the schedule");
-
-    let mut proving = |done| progress("proving", done);
-    let schedule = prove_within(schedule, options.max_sources, &mut proving).map_err(|fault| {
-        let message = format!("the schedule is not proved: {fault}");
-        diagnostics(vec![Diagnostic::error(Span::default(), message)])
-    })?;
-    Ok(Compiled {
-        schedule,
-        warnings: diagnostics(planned.warnings),
-    })
+    Ok((schedule, diagnostics(planned.warnings)))
 }
 
 #[derive(Default)]
@@ -202,9 +213,6 @@ fn count_sources(bands: &[PlannedBand], mut sources: f64, limit: u64) -> Result<
 
 /// Refuses a schedule that cannot be built and proved in the memory that is free.
 fn check_memory(planned: &Planned) -> Result<(), Diagnostic> {
-    // These are measured. Rings come close to them, and an all-to-all takes up to three times as much.
-    const BYTES_PER_INSTRUCTION: f64 = 55.0;
-    const BYTES_PER_SOURCE: f64 = 10.0;
     let bands = planned.collectives.iter().flat_map(|it| &it.plan.bands);
     let instructions: f64 = bands.map(|band| band.choice.instructions()).sum();
     let least_bytes = BYTES_PER_INSTRUCTION * instructions + BYTES_PER_SOURCE * planned.sources;

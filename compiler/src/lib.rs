@@ -5,6 +5,7 @@
 //! `ARCHITECTURE.md` has a map of the modules.
 
 mod algorithms;
+pub mod authored;
 mod bands;
 mod bound;
 mod cascade;
@@ -41,7 +42,7 @@ pub use compile::{Compiled, Options, compile, compile_quietly};
 pub use diagnostic::{Diagnostic, Diagnostics, Sources, Span, nearest};
 pub use elaborate::{disconnected_pair, elaborate, policy_of, same_word};
 pub use explain::{
-    BandReport, Curve, Explanation, bounds, curves, explain, explain_briefly, times,
+    BandReport, Curve, Explanation, bounds, curves, explain, explain_briefly, explain_stored, times,
 };
 pub use policy::{Policy, Target};
 pub use request::{Overrides, Program, Request, Source};

@@ -32,6 +32,15 @@ pub fn check_round_trips(schedule: &Proved) {
     let mut as_listing = vec![];
     listing::write(schedule, &mut as_listing).expect("a proved schedule can be written");
     check_reads_back(&as_listing, schedule);
+    let claims = listing::Claims::read(&String::from_utf8_lossy(&as_listing));
+    claims.check(schedule).expect("its own summary is true");
+
+    let digest = listing::Digest::of(schedule);
+    let mut as_digest = vec![];
+    digest
+        .write(&mut as_digest)
+        .expect("a digest can be written");
+    assert_eq!(listing::Digest::read(&as_digest), Ok(digest));
 }
 
 fn check_reads_back(file: &[u8], expected: &Proved) {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use kanga_compiler::{Overrides, Source};
-use kanga_ir::{Collective, Proved, Schedule, json, prove};
+use kanga_ir::{Collective, Proved, Schedule, json, listing::Digest, prove};
 use serde_json::Value;
 
 #[test]
@@ -21,6 +21,14 @@ fn both_forms_load_whole_and_are_proved() {
         let new = serde_json::from_slice(&rewritten).unwrap();
         let old = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         assert!(includes(&new, &old), "some of {path:?} was lost");
+    }
+}
+
+#[test]
+fn digests_still_stand_for_their_schedules() {
+    for path in stored_files("digest") {
+        let stored = Digest::read(&fs::read(&path).unwrap()).unwrap();
+        assert_eq!(stored, Digest::of(&load(&path.with_extension("json"))));
     }
 }
 
@@ -80,9 +88,9 @@ fn includes(new: &Value, old: &Value) -> bool {
 
 /// A later version may compile a source to better bands, but all else must stay the same.
 fn without_bands(schedule: &Schedule) -> Vec<Collective> {
-    let mut collectives = schedule.collectives.clone();
-    for collective in &mut collectives {
-        collective.bands.clear();
-    }
-    collectives
+    schedule
+        .collectives
+        .iter()
+        .map(Collective::without_bands)
+        .collect()
 }

@@ -447,3 +447,17 @@ fn damaged_files_never_panic() {
     }
     assert!(refused > FILES / 2, "the damage is too light to test much");
 }
+
+#[test]
+fn a_summary_with_odd_names_is_read_back() {
+    let schedule = load(LISTING).unwrap();
+    listing::Claims::read(LISTING).check(&schedule).unwrap();
+
+    let digest = listing::Digest::of(&schedule);
+    let mut text = vec![];
+    digest.write(&mut text).unwrap();
+    assert_eq!(listing::Digest::read(&text), Ok(digest));
+    for length in 0..text.len() - 1 {
+        assert!(listing::Digest::read(&text[..length]).is_err(), "{length}");
+    }
+}

@@ -12,6 +12,7 @@ import pytest
 from jax import P, lax
 
 from support import (
+    ROOT,
     SWEEP,
     assert_pairs_agree,
     communication_in,
@@ -83,6 +84,19 @@ def test_results_that_are_the_same_everywhere_pass_the_check_of_out_specs(four):
     twice, most, cast, empty = jax.jit(jax.shard_map(local, mesh=mesh(i=4), in_specs=P("i"), out_specs=P()))(x)
     assert_pairs_agree({"sum": (twice[0], 2 * x.sum(0)), "max": (most[0], x.max(0)), "cast": (cast[0], x[2])})
     assert empty.shape == (1, 0)
+
+
+def test_a_sum_whose_ranks_may_differ_is_not_replicated():
+    module = emit((ROOT / "golden/stored/v1/differing_orders.txt").read_text())
+    x = np.float32([[1e30], [1], [-1e30]])
+    np.testing.assert_array_equal(on_devices(lambda x: module.declared(x, "i"), x), [[0], [0], [1]])
+
+    def as_replicated(function, x):
+        return jax.shard_map(lambda x: function(x, "i"), mesh=mesh(i=3), in_specs=P("i"), out_specs=P())(x)
+
+    assert as_replicated(module.integers, np.int32([1, 2, 4])).tolist() == [7]
+    with pytest.raises(ValueError, match="replicat"):
+        as_replicated(module.declared, x)
 
 
 def test_a_call_needs_no_jit(four):

@@ -1,7 +1,7 @@
 //! Explains one band.
 
 use itertools::Itertools;
-use kanga_ir::{Topology, topology::Scope, units::Bytes};
+use kanga_ir::{Protocol, Topology, topology::Scope, units::Bytes};
 use strum::VariantArray;
 
 use super::report::{
@@ -18,6 +18,7 @@ use crate::{
     outline::Split,
     plan::{Choice, PlacedStage, Planner},
     select::{Query, fastest_of, is_faster, passed_over, select, verdicts},
+    sketch::Pipeline,
 };
 
 pub fn report_band<'a>(
@@ -55,12 +56,14 @@ pub fn report_band<'a>(
         size,
         max_bytes: band.max_bytes,
         chosen,
+        label: chosen.to_string(),
+        default: None,
         rung: policy.is_by_cascade().then(|| cascade::rung(chosen).number),
         why: why(chosen, policy, &verdicts) + &passing_over(planner, query),
         protocol: choice.protocol,
         steps: choice.steps(),
-        channels: choice.channels(),
-        slices: choice.slicing.slices,
+        channels: Some(choice.channels()),
+        slices: Some(choice.slicing.slices),
         chunks: choice.chunks(),
         instructions: choice.instructions().round() as u64,
         launches: policy.messaging().map(|_| choice.launches(size)),
@@ -72,7 +75,7 @@ pub fn report_band<'a>(
         percent_of_bound: rounded(percent_of_bound),
         bytes_per_rank: rounded(choice.plan.pipeline.bytes_sent() * bytes),
         bus_bandwidth: bus_bandwidth.map(rounded),
-        busiest_link: busiest_link(topology, choice, size),
+        busiest_link: busiest_link(topology, &choice.plan.pipeline, choice.protocol, size),
         stages: stages(choice, size),
         derivation: choice.plan.recipe.derivation.clone(),
         tracks: choice.plan.tracks.len(),
@@ -201,9 +204,14 @@ fn cheapest(
     cheapest
 }
 
-fn busiest_link(topology: &Topology, choice: &Choice, size: Bytes) -> Option<BusiestLink> {
-    let (link, seconds_per_byte) = choice.plan.pipeline.busiest_link()?;
-    let efficiency = topology.efficiency(link, choice.protocol);
+pub fn busiest_link(
+    topology: &Topology,
+    pipeline: &Pipeline,
+    protocol: Protocol,
+    size: Bytes,
+) -> Option<BusiestLink> {
+    let (link, seconds_per_byte) = pipeline.busiest_link()?;
+    let efficiency = topology.efficiency(link, protocol);
     Some(BusiestLink {
         link: topology.layers()[topology.axis_of(link)].describe(link),
         busy_us: microseconds(seconds_per_byte * size.0 as f64 / efficiency),

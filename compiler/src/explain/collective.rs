@@ -20,7 +20,7 @@ use crate::{
 
 /// The searches of `select = cost` run unasked if the members, counted once for each band, are at most
 /// this many. That takes a few seconds at most.
-const MAX_SEARCHED_MEMBERS: usize = 2048;
+pub(super) const MAX_SEARCHED_MEMBERS: usize = 2048;
 
 pub fn explain(program: &Program, max_sources: u64) -> Result<Explanation, Diagnostics> {
     explain_within(program, max_sources, MAX_SEARCHED_MEMBERS)
@@ -74,7 +74,7 @@ fn explain_within(
     })
 }
 
-fn report_collective<'a>(
+pub(super) fn report_collective<'a>(
     machine: &mut Machine<'a>,
     request: &'a Request,
     relaxed: &'a Relaxed,
@@ -128,7 +128,7 @@ fn report_collective<'a>(
 
 /// A request without each of the promises that it makes, so that those can be priced.
 #[derive(Default)]
-struct Relaxed {
+pub(super) struct Relaxed {
     any_order: Option<Request>,
     no_accumulator: Option<Request>,
 }

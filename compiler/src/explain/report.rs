@@ -69,14 +69,25 @@ pub struct CollectiveReport {
 pub struct BandReport {
     pub size: Bytes,
     pub max_bytes: Option<Bytes>,
+    /// This is kanga's choice, even if the band is that of a stored schedule.
+    #[serde(skip)]
     pub chosen: Algorithm,
+    /// This names the band's own algorithm.
+    #[serde(rename = "chosen")]
+    pub label: String,
+    /// For a band of a stored schedule, this is what kanga would choose in its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<Alternative>,
     /// If the cascade chose, this is the rung that it took, counted from 1.
     pub rung: Option<usize>,
     pub why: String,
     pub protocol: Protocol,
     pub steps: usize,
-    pub channels: usize,
-    pub slices: usize,
+    /// A stored schedule does not say how many channels and slices it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channels: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slices: Option<usize>,
     pub chunks: u64,
     pub instructions: u64,
     /// For a target that launches kernels, these are the kernels and the groups of messages that one
@@ -149,7 +160,7 @@ pub struct StageReport {
     pub time_us: f64,
 }
 
-/// What would serve without the collective's order, or without its accumulator.
+/// What would serve without the collective's order, without its accumulator, or by default.
 #[derive(Clone, Debug, Serialize)]
 pub struct Alternative {
     pub algorithm: Algorithm,

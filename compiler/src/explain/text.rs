@@ -55,9 +55,9 @@ impl Display for Text<'_> {
             for (sizes, band) in bands_with_sizes(collective) {
                 match sizes {
                     Some(sizes) => {
-                        writeln!(f, "\n  {sizes}: {}, priced at {}", band.chosen, band.size)?
+                        writeln!(f, "\n  {sizes}: {}, priced at {}", band.label, band.size)?
                     }
-                    None => writeln!(f, "\n  at {}: {}", band.size, band.chosen)?,
+                    None => writeln!(f, "\n  at {}: {}", band.size, band.label)?,
                 }
                 write_table(f, 4, &band_rows(collective, band), &[])?;
                 writeln!(f)?;
@@ -80,6 +80,9 @@ impl Text<'_> {
             "verdict",
         ];
         let mut rows = vec![heading.map(String::from).to_vec()];
+        if band.default.is_some() {
+            rows.push(stored_band_row(band));
+        }
         for candidate in &band.candidates {
             if self.shows_all || candidate.could_apply {
                 rows.push(candidate_row(candidate, band));
@@ -134,6 +137,9 @@ fn write_summary(f: &mut Formatter, collectives: &[CollectiveReport]) -> fmt::Re
     let heading = ["collective", "size", "algorithm", "time", "over the bound"];
     let mut rows = vec![heading.map(String::from).to_vec()];
     let mut bands = collectives.iter().flat_map(|it| &it.bands);
+    if bands.clone().any(|band| band.default.is_some()) {
+        rows[0].push("by default".into());
+    }
     if bands.any(|band| band.nccl.is_some()) {
         rows[0].push("stock NCCL".into());
     }
@@ -142,17 +148,20 @@ fn write_summary(f: &mut Formatter, collectives: &[CollectiveReport]) -> fmt::Re
             let mut row = vec![
                 collective.name.clone(),
                 band.size.to_string(),
-                band.chosen.to_string(),
+                band.label.clone(),
                 time_in_words(band.time),
                 excess_over_bound(band).map_or(String::new(), |percent| format!("{percent:.0}%")),
             ];
+            if let Some(Alternative { algorithm, time_us }) = &band.default {
+                row.push(format!("{algorithm}, {}", microseconds_in_words(*time_us)));
+            }
             if let Some(nccl) = &band.nccl {
                 row.push(microseconds_in_words(nccl.time_us));
             }
             rows.push(row);
         }
     }
-    write_table(f, 0, &rows, &[1, 3, 4, 5])
+    write_table(f, 0, &rows, &[1, 3, 4, 5, 6])
 }
 
 /// Returns by how many percent the band is slower than its bound, unless the bound is zero.
@@ -236,7 +245,10 @@ fn band_rows(collective: &CollectiveReport, band: &BandReport) -> Vec<Vec<String
     }
     add_bound(&mut rows, band);
     add_nccl(&mut rows, band);
-    rows.add("why", &band.why);
+    match &band.default {
+        Some(default) => rows.add("by default", compare_with_default(band, default)),
+        None => rows.add("why", &band.why),
+    }
     add_schedule(&mut rows, band);
     if let Some(wide) = &collective.partial_sums {
         let dtype = collective.dtype;
@@ -261,6 +273,25 @@ fn add_bound(rows: &mut Rows, band: &BandReport) {
     rows.add("bound", format!("No schedule can beat {bound}. {verdict}"));
     rows.add("", reason);
     rows.add("", &band.bound_assumes);
+}
+
+fn compare_with_default(band: &BandReport, default: &Alternative) -> String {
+    let own_us = band.time.time_us;
+    let verdict = if is_faster(own_us, default.time_us) {
+        format!("This one is {:.2} times as fast.", default.time_us / own_us)
+    } else if is_faster(default.time_us, own_us) && default.time_us > 0.0 {
+        format!(
+            "This one takes {:.2} times as long.",
+            own_us / default.time_us
+        )
+    } else {
+        "This one is no faster.".into()
+    };
+    let time = microseconds_in_words(default.time_us);
+    format!(
+        "kanga would choose {}, which takes {time}. {verdict}",
+        default.algorithm
+    )
 }
 
 fn add_nccl(rows: &mut Rows, band: &BandReport) {
@@ -309,12 +340,14 @@ fn add_schedule(rows: &mut Rows, band: &BandReport) {
         }
         rows.add("derivation", text);
     }
-    let mut counts = vec![
-        counted(band.steps as u64, "step"),
-        counted(band.channels as u64, "channel"),
-        counted(band.slices as u64, "slice"),
-        counted(band.instructions, "instruction"),
-    ];
+    let mut counts = vec![counted(band.steps as u64, "step")];
+    if let (Some(channels), Some(slices)) = (band.channels, band.slices) {
+        counts.push(counted(channels as u64, "channel"));
+        counts.push(counted(slices as u64, "slice"));
+    } else {
+        counts.push(counted(band.chunks, "chunk"));
+    }
+    counts.push(counted(band.instructions, "instruction"));
     if band.protocol != Protocol::Simple {
         counts.push(format!("protocol {}", band.protocol));
     }
@@ -402,8 +435,9 @@ fn candidate_row(candidate: &Candidate, band: &BandReport) -> Vec<String> {
     let verdict = match &candidate.reason {
         Some(reason) if candidate.legal => format!("passed over: {reason}"),
         Some(reason) => format!("no: {reason}"),
-        None if candidate.algorithm == band.chosen => "CHOSEN".into(),
-        None => "legal".into(),
+        None if candidate.algorithm != band.chosen => "legal".into(),
+        None if band.default.is_some() => "the default".into(),
+        None => "CHOSEN".into(),
     };
     vec![
         candidate.algorithm.to_string(),
@@ -414,6 +448,18 @@ fn candidate_row(candidate: &Candidate, band: &BandReport) -> Vec<String> {
         cell(candidate.time.map(time_in_words)),
         verdict,
     ]
+}
+
+/// Such a band has none of Neuron's three labels.
+fn stored_band_row(band: &BandReport) -> Vec<String> {
+    let mut row = vec![String::new(); 4];
+    row[0].clone_from(&band.label);
+    row.extend([
+        band.steps.to_string(),
+        time_in_words(band.time),
+        "THIS SCHEDULE".into(),
+    ]);
+    row
 }
 
 fn microseconds_in_words(microseconds: f64) -> String {

@@ -117,7 +117,7 @@ fn run_together(shared: &mut Round, round: Round) {
     }
 }
 
-fn with_relays(
+pub fn with_relays(
     machine: &mut Machine,
     collective: &Collective,
     slow_routes: &SlowRoutes,

@@ -136,17 +136,27 @@ fn most_slices(
         stage.profile.sources * blocks_per_source.max(1) as f64
     };
     let visits: f64 = stages().map(visits_of).sum();
+
+    let is_staged = tracks[0].len() > 1;
+    let units_per_slice = if is_staged { Slicing::WIDEST } else { 1 };
+    let chunks = chunks_per_unit as f64 * (units_per_slice * tracks.len()) as f64;
+    affordable_slices(collective, instructions, visits, chunks)
+}
+
+/// Returns how many slices stay within the limits, if each has so many instructions, visits to
+/// sources and chunks.
+pub fn affordable_slices(
+    collective: &Collective,
+    instructions: f64,
+    visits: f64,
+    chunks: f64,
+) -> usize {
     let has_one_size = collective.sizes.is_some_and(|sizes| sizes.min == sizes.max);
     let max_visits = if has_one_size {
         MAX_VISITS
     } else {
         MAX_VISITS_IN_A_RANGE
     };
-
-    let is_staged = tracks[0].len() > 1;
-    let units_per_slice = if is_staged { Slicing::WIDEST } else { 1 };
-    let chunks = chunks_per_unit as f64 * (units_per_slice * tracks.len()) as f64;
-
     let most = (MAX_INSTRUCTIONS / instructions)
         .min(max_visits / visits)
         .min(limits::CHUNKS_PER_BLOCK as f64 / chunks);

@@ -15,7 +15,8 @@ mod splits;
 mod stage;
 mod stages;
 
-pub use choice::{Choice, PlacedStage, is_faster};
+pub use build::with_relays;
+pub use choice::{Choice, PlacedStage, affordable_slices, is_faster};
 pub use planner::Planner;
 pub use query::Query;
 pub use splits::TieringKey;

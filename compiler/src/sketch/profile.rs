@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, hash::Hash, iter};
 
 use itertools::Itertools;
 use kanga_ir::{
-    ByProtocol, Protocol, Rank, Topology,
-    cost::{Cost, Loads, SparseSum},
+    Band, ByProtocol, Collective, Protocol, Rank, Topology,
+    cost::{ChunkShares, Cost, Loads, SparseSum},
     topology::{Link, Router},
 };
 use rustc_hash::FxHashMap;
@@ -83,6 +83,16 @@ impl Profile {
             profile.append(topology, &routed.loads, sketched.repeats);
         }
         profile.bytes_sent += sent_by_rank.greatest();
+        profile
+    }
+
+    /// Returns the loads and costs of a band that has been built. It leaves the counts at zero.
+    pub fn of_band(router: &mut Router, collective: &Collective, band: &Band) -> Profile {
+        let shares = ChunkShares::new(collective, band);
+        let mut profile = Profile::default();
+        for step in 0..band.steps.len() {
+            profile.append(router.topology(), &[shares.loads(router, step)], 1);
+        }
         profile
     }
 

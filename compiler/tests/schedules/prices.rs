@@ -181,7 +181,9 @@ fn many_slices_are_priced_as_built() {
 fn a_band_does_not_carry_its_slices_far_down() {
     let bands = reports(&switch(8), "broadcast(algorithm = ring)");
     assert!(
-        bands.len() > 2 && bands[0].slices == 1 && bands.iter().map(|band| band.slices).is_sorted()
+        bands.len() > 2
+            && bands[0].slices == Some(1)
+            && bands.iter().map(|band| band.slices).is_sorted()
     );
 }
 

@@ -377,7 +377,7 @@ fn cost_gives_a_tree_more_ports() {
         SUPERPOD,
         "broadcast(select = cost, algorithm = tree, size = 64 MiB)",
     );
-    assert_eq!(report.channels, 4);
+    assert_eq!(report.channels, Some(4));
 }
 
 #[test]

@@ -7,7 +7,10 @@ use crate::*;
 /// The channels of a ring all-reduce of 16 GiB, and the bandwidth in GB/s that it gets out of each rank.
 fn ring(topology: &str) -> (usize, f64) {
     let report = report(topology, "all_reduce(algorithm = ring, size = 16 GiB)");
-    (report.channels, report.bus_bandwidth.unwrap() / 1e9)
+    (
+        report.channels.unwrap(),
+        report.bus_bandwidth.unwrap() / 1e9,
+    )
 }
 
 #[track_caller]

@@ -26,6 +26,8 @@
 
 #[cfg(feature = "bindings")]
 pub mod bindings;
+#[cfg(feature = "compiler")]
+pub mod builder;
 mod call;
 #[cfg(feature = "command")]
 #[doc(hidden)]

@@ -43,18 +43,20 @@ impl Schedule {
     /// Compiles and proves the text of a `.kanga` file. A `use` in it is relative to the current folder.
     #[cfg(feature = "compiler")]
     pub fn compile(source: &str) -> Result<Schedule, Error> {
-        use kanga_compiler::{Overrides, Source, compile_quietly, elaborate};
-
-        kanga_support::log::start();
-        let source = Source {
-            name: "<source>".into(),
-            path: None,
-            bytes: source.into(),
-        };
-        match elaborate(source, &Overrides::default()).and_then(|it| compile_quietly(&it)) {
+        match elaborate(source).and_then(|it| kanga_compiler::compile_quietly(&it)) {
             Ok(proved) => Ok(Schedule::new(proved)),
             Err(diagnostics) => Err(Error::new(diagnostics.kind(), diagnostics)),
         }
+    }
+
+    /// Writes the JSON file that runtimes load.
+    pub fn write_json(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        kanga_ir::json::write(&self.0.proved, out)
+    }
+
+    /// Writes the listing, which people review.
+    pub fn write_listing(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        kanga_ir::listing::write(&self.0.proved, out)
     }
 
     /// The names of its collectives, in the order of the file.
@@ -104,6 +106,19 @@ impl Schedule {
             Ok(Lowered::for_members(proved, index, group, members)?)
         })
     }
+}
+
+#[cfg(feature = "compiler")]
+pub(crate) fn elaborate(
+    text: &str,
+) -> Result<kanga_compiler::Program, kanga_compiler::Diagnostics> {
+    kanga_support::log::start();
+    let source = kanga_compiler::Source {
+        name: "<source>".into(),
+        path: None,
+        bytes: text.into(),
+    };
+    kanga_compiler::elaborate(source, &Default::default())
 }
 
 impl fmt::Debug for Schedule {

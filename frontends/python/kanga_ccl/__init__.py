@@ -5,12 +5,27 @@
 
 from pathlib import Path as _Path
 
+from ._building import Algorithm, algorithm, build
 from ._compiling import Explanation, compile, explain, load
 from ._native import VERSION as _VERSION
-from ._native import Communicator, Error, Schedule
+from ._native import Communicator, Data, Error, Group, Schedule
 
 __version__: str = _VERSION
 NCCL_LIBRARY: str = str(_Path(__file__).with_name("libkanga_nccl.so"))
 """The path of the library to put in front of NCCL. Only a wheel for Linux has that file."""
 
-__all__ = ["NCCL_LIBRARY", "Communicator", "Error", "Explanation", "Schedule", "compile", "explain", "load"]
+__all__ = [
+    "NCCL_LIBRARY",
+    "Algorithm",
+    "Communicator",
+    "Data",
+    "Error",
+    "Explanation",
+    "Group",
+    "Schedule",
+    "algorithm",
+    "build",
+    "compile",
+    "explain",
+    "load",
+]

@@ -36,13 +36,20 @@ def compile(
 
 
 def explain(
-    source: File, /, *, collective: str | None = None, max_sources: int | None = None, **settings: Setting
+    source: File | Schedule, /, *, collective: str | None = None, max_sources: int | None = None, **settings: Setting
 ) -> "Explanation":
     """Says which algorithm is chosen and why, which others are legal, and what times are predicted.
 
-    The arguments are those of `compile`.
+    The arguments are those of `compile`. In place of a source you can give a `Schedule` or its file, which is then set
+    beside the built-in algorithms and the bound. Its only setting is `size`.
     """
-    json_text, text = _native.explain(_source_request(source, collective, max_sources, settings))
+    request = _source_request(b"" if isinstance(source, Schedule) else source, collective, max_sources, settings)
+    if isinstance(source, Schedule):
+        json_text, text = _native.explain_schedule(source, request)
+    elif _native.is_schedule(request):
+        json_text, text = _native.explain_schedule(load(source, max_sources=max_sources), request)
+    else:
+        json_text, text = _native.explain(request)
     explanation = Explanation(json.loads(json_text))
     explanation._text = text
     return explanation

@@ -1,10 +1,12 @@
 //! Sources and schedules. All calls into the compiler are here; the package reads the files.
 
-use std::{fmt::Display, io, path::PathBuf};
+use std::{borrow::Cow, fmt::Display, io, path::PathBuf};
 
 use kanga::{ErrorKind, bindings};
-use kanga_compiler::{Diagnostics, Options, Overrides, Program, Source};
-use kanga_ir::{Proved, json, limits, listing, prove::prove_within};
+use kanga_compiler::{Diagnostics, Explanation, Options, Overrides, Program, Source};
+use kanga_ir::{
+    Proved, Topology, json, limits, listing, prove::prove_within, topology::TopologySpec,
+};
 use kanga_support::{log, memory, text};
 use pyo3::{
     prelude::*,
@@ -56,10 +58,56 @@ pub fn explain(py: Python, request: Request) -> PyResult<(String, String)> {
     log::start();
     in_background(py, move || {
         let explanation = kanga_compiler::explain(&request.program()?, request.max_sources());
-        let explanation = explanation.map_err(from_diagnostics)?;
-        let json = serde_json::to_string(&explanation).expect("an explanation is plain data");
-        Ok((json, explanation.to_string()))
+        Ok(json_and_text(&explanation.map_err(from_diagnostics)?))
     })
+}
+
+/// Does the same for a schedule. It has no use for the contents of `request`.
+#[pyfunction]
+pub fn explain_schedule(
+    py: Python,
+    schedule: &Schedule,
+    request: Request,
+) -> PyResult<(String, String)> {
+    let mut size = None;
+    for (key, value) in &request.settings {
+        if key != "size" {
+            let cause = format!("the schedule is compiled already, so `{key}` cannot be set");
+            return Err(invalid_argument(cause));
+        }
+        size = Some(value.parse().map_err(invalid_argument)?);
+    }
+    let schedule = schedule.0.clone();
+    in_background(py, move || {
+        let mut proved = Cow::Borrowed(bindings::proved(&schedule));
+        if let Some(name) = &request.collective {
+            let index = proved
+                .find(name)
+                .map_err(|cause| error(ErrorKind::Schedule, cause))?;
+            proved = Cow::Owned(proved.only(index));
+        }
+        if proved.topology.is_none() {
+            let topology = Topology::new(TopologySpec::assumed_switch(proved.ranks));
+            let moved = proved
+                .into_owned()
+                .on(topology.expect("one switch is a valid machine"));
+            proved = Cow::Owned(moved.map_err(|fault| error(ErrorKind::Schedule, fault))?);
+        }
+        let explanation = kanga_compiler::explain_stored(&proved, size, request.max_sources());
+        Ok(json_and_text(
+            &explanation.map_err(|cause| error(ErrorKind::Schedule, cause))?,
+        ))
+    })
+}
+
+#[pyfunction]
+pub fn is_schedule(request: Request) -> bool {
+    request.is_schedule()
+}
+
+fn json_and_text(explanation: &Explanation) -> (String, String) {
+    let json = serde_json::to_string(explanation).expect("an explanation is plain data");
+    (json, explanation.to_string())
 }
 
 #[pyfunction]
@@ -75,8 +123,8 @@ pub fn load(py: Python, request: Request) -> PyResult<Schedule> {
 }
 
 impl Request {
-    fn program(&self) -> PyResult<Program> {
-        if kanga_ir::Schedule::is_schedule(&text::decode(&self.contents)) {
+    pub fn program(&self) -> PyResult<Program> {
+        if self.is_schedule() {
             let cause = "this is a schedule and not a source: `load` reads it";
             return Err(self.refuse(ErrorKind::Source, cause));
         }
@@ -92,7 +140,11 @@ impl Request {
         kanga_compiler::elaborate(source, &overrides).map_err(from_diagnostics)
     }
 
-    fn max_sources(&self) -> u64 {
+    fn is_schedule(&self) -> bool {
+        kanga_ir::Schedule::is_schedule(&text::decode(&self.contents))
+    }
+
+    pub fn max_sources(&self) -> u64 {
         self.max_sources.unwrap_or(limits::SOURCES)
     }
 
@@ -133,6 +185,11 @@ impl Schedule {
     /// The listing, for people.
     fn to_listing(&self, py: Python) -> PyResult<String> {
         self.write(py, listing::write)
+    }
+
+    /// The summary of the listing, for `kanga diff` and `kanga compile --check`.
+    fn to_digest(&self, py: Python) -> PyResult<String> {
+        self.write(py, |proved, out| listing::Digest::of(proved).write(out))
     }
 
     fn __repr__(&self) -> String {

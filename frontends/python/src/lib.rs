@@ -3,6 +3,7 @@
 //! Its types for Python are in `kanga_ccl/_native.pyi`.
 
 mod array;
+mod building;
 mod calls;
 mod communicator;
 mod compiling;
@@ -32,9 +33,10 @@ const PANIC_STATUS: u8 = 101;
 mod _native {
     #[pymodule_export]
     use super::{
+        building::{Data, Group, assumed_machine, build},
         command,
         communicator::Communicator,
-        compiling::{Schedule, compile, explain, load},
+        compiling::{Schedule, compile, explain, explain_schedule, is_schedule, load},
         environment::apply_environment,
         errors::{Error, error_of_kind},
         joining::join,

@@ -57,7 +57,7 @@ def test_an_error_carries_the_diagnostic(read, tmp_path, pair):
     with pytest.raises(Error, match="(?s)chanels.*channels"):
         read(pair, chanels=1)
     with pytest.raises(Error, match="this is a schedule and not a source"):
-        read(kanga_ccl.compile(pair).to_json())
+        kanga_ccl.compile(kanga_ccl.compile(pair).to_json())
     with pytest.raises(Error, match="16 MiB"):
         read("/dev/zero")
     with pytest.raises(FileNotFoundError, match="missing.kanga"):

@@ -17,21 +17,12 @@ pub const LARGE: Bytes = Bytes(1 << 30);
 pub fn band_time(topology: &Topology, collective: &Collective, band: &Band) -> CallTime {
     let shares = ChunkShares::new(collective, band);
     let mut router = Router::new(topology);
-    let mut budget = RoutingBudget::UNLIMITED;
-    let step_cost = |(index, step)| {
-        let widths = shares.widths(index);
-        let loads = Loads::of(
-            &mut router,
-            step,
-            |rank| shares.at(rank),
-            widths,
-            &mut budget,
-        );
-        loads
-            .expect("the budget is unlimited")
+    let step_cost = |step| {
+        shares
+            .loads(&mut router, step)
             .cost(topology, band.protocol)
     };
-    let steps: Cost = band.steps.iter().enumerate().map(step_cost).sum();
+    let steps: Cost = (0..band.steps.len()).map(step_cost).sum();
     CallTime::new(topology, steps)
 }
 
@@ -110,6 +101,15 @@ impl<'a> ChunkShares<'a> {
             |rank| self.at(rank),
             self.widths(step),
         )
+    }
+
+    /// Routes the band's step with this index.
+    pub fn loads(&self, router: &mut Router, step: usize) -> Loads {
+        let mut budget = RoutingBudget::UNLIMITED;
+        let instructions = &self.band.steps[step];
+        let share = |rank| self.at(rank);
+        let loads = Loads::of(router, instructions, share, self.widths(step), &mut budget);
+        loads.expect("the budget is unlimited")
     }
 
     pub fn switch_operations(&self, step: usize) -> Vec<SwitchOperation> {

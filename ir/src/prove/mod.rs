@@ -193,6 +193,18 @@ impl Proved {
         self
     }
 
+    /// Returns a schedule with only the collective that has this index. Each is proved by itself.
+    pub fn only(&self, index: usize) -> Proved {
+        Proved {
+            schedule: Schedule {
+                ranks: self.ranks,
+                topology: self.topology.clone(),
+                collectives: vec![self.collectives[index].clone()],
+            },
+            disagreements: vec![self.disagreements[index]],
+        }
+    }
+
     /// Moves the schedule to another machine, and proves it again for that machine's routes.
     pub fn on(self, topology: Topology) -> Result<Proved, Fault> {
         let moved = Schedule {

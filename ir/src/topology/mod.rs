@@ -17,6 +17,7 @@
 //! A [`Router`] says which way a transfer goes. A [`Network`] lists all links of a small machine,
 //! for algorithms that need a plain graph.
 
+mod assumed;
 mod capacity;
 mod charges;
 mod check;

@@ -4,6 +4,7 @@
 //! library's stable API.
 
 // Each of these is a subcommand.
+mod assumed_topology;
 mod bench;
 mod calibrate;
 mod check;

@@ -1,5 +1,6 @@
 //! The library, as a program uses it.
 
+mod builder;
 mod calls;
 #[cfg(target_os = "linux")]
 mod processes;

@@ -124,7 +124,7 @@ impl File {
     /// Resolves the file, which must be a source, with the settings of the command line.
     pub fn program(&self) -> Result<Program, Failure> {
         if !self.is_source() {
-            let cause = "this is a compiled schedule, and explaining needs the source: \
+            let cause = "this is a compiled schedule, and this command needs the source: \
                  give the .kanga file, or run `kanga check` for a summary of this one";
             return Err(Failure::about(self.name(), cause));
         }

@@ -1,6 +1,5 @@
 //! `kanga simulate` predicts one call of a collective, transfer by transfer.
 
-mod assumed_topology;
 mod late;
 mod text;
 
@@ -136,7 +135,7 @@ fn read_with_topology(input: &Input, trace_file: Option<&Destination>) -> Result
     if schedule.topology.is_some() {
         Ok(schedule)
     } else if is_msccl {
-        Ok(assumed_topology::apply(schedule))
+        super::assumed_topology::apply(schedule)
     } else {
         let cause = simulate::Error::NoTopology;
         Err(Failure::about(cause, "give one with --topology"))
