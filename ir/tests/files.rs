@@ -457,6 +457,17 @@ fn a_summary_with_odd_names_is_read_back() {
     let mut text = vec![];
     digest.write(&mut text).unwrap();
     assert_eq!(listing::Digest::read(&text), Ok(digest));
+    let stray_byte = String::from_utf8(text.clone())
+        .unwrap()
+        .replace("predicted", "predicted~");
+    let stray_byte: Vec<u8> = stray_byte
+        .bytes()
+        .map(|it| if it == b'~' { 0xe9 } else { it })
+        .collect();
+    assert_eq!(
+        listing::Digest::read(&stray_byte),
+        listing::Digest::read(&text)
+    );
     for length in 0..text.len() - 1 {
         assert!(listing::Digest::read(&text[..length]).is_err(), "{length}");
     }

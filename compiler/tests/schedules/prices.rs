@@ -145,7 +145,7 @@ fn chosen_slices_are_the_fewest_within_two_percent_of_the_best() {
     ];
     for (topology, call) in cases {
         // Beyond three times the choice, more slices only add latency.
-        let chosen = report(&topology, &format!("{call})")).slices;
+        let chosen = report(&topology, &format!("{call})")).slices.unwrap();
         let times = (1..=3 * chosen + 10)
             .map(|slices| millis(&topology, &format!("{call}, slices = {slices})")))
             .collect_vec();

@@ -365,7 +365,10 @@ fn cost_finds_its_own_crossovers() {
         .time_us
     };
     assert_near(
-        at_the_end(format!("algorithm = tree, slices = {}", tree.slices)),
+        at_the_end(format!(
+            "algorithm = tree, slices = {}",
+            tree.slices.unwrap()
+        )),
         at_the_end("algorithm = ring".into()),
         1e-3,
     );

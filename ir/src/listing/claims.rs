@@ -4,6 +4,7 @@
 //! only if it has the shape of one of the summary's three kinds of line.
 
 use itertools::{EitherOrBoth, Itertools};
+use kanga_support::text::is_undecoded;
 use strum::VariantArray;
 
 use super::{
@@ -39,7 +40,8 @@ impl Claims {
                 has_passed_header |= !text.is_empty();
                 continue;
             };
-            let text = with_single_spaces(comment);
+            // A stray byte does no harm in a comment, not even in one of these.
+            let text = with_single_spaces(&comment.replace(is_undecoded, ""));
             let is_heading = is_heading(&text);
             if !is_heading && !is_about_a_band(&text) {
                 continue;

@@ -28,7 +28,7 @@ pub fn check(input: &Input, golden_path: &PathBuf, ranks_may_differ: bool) -> Re
     let (golden, claims) = match read_golden(&input.without_flags(golden_path)) {
         Ok(golden) => golden,
         Err(Failure::Refused(cause)) => {
-            let help = help_to_write(golden_path, "", "write a golden listing there");
+            let help = help_to_write(golden_path, "", "write a golden there");
             return Err(Failure::Refused(cause + &help));
         }
         Err(failure) => return Err(failure),
