@@ -119,6 +119,9 @@ fn it_is_simulated_on_an_assumed_machine_or_a_given_one() {
     let assumed: Value = serde_json::from_str(&outcome.out).unwrap();
     assert_eq!(assumed["time_us"], 301.0);
 
+    let explained = printed_json(&folder, "explain - --size 24MB --json", &xml);
+    assert_eq!(explained["collectives"][0]["bands"][0]["time_us"], 301.0);
+
     let arguments = "simulate - --size 5MB --json --topology four.kanga";
     assert_eq!(printed_json(&folder, arguments, &xml)["time_us"], 301.0);
 }
@@ -155,7 +158,7 @@ fn what_needs_a_source_or_would_replace_an_input_is_refused() {
 
     run("check four.xml --collective other").assert_refused("only pairs");
     run("check four.xml --algorithm ring").assert_wrong_usage("compiled already");
-    run("explain four.xml").assert_refused("needs the source");
+    run("explain four.xml --algorithm ring").assert_wrong_usage("compiled already");
     for arguments in [
         "compile four.xml -o four.xml",
         "compile four.xml --topology four.kanga -o four.kanga",

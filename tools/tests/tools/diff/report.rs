@@ -184,13 +184,18 @@ collective sum: all_reduce, f32 sum, every size, 2 ranks
   over 1 kB, priced at 1 GiB
     - large, 4 chunks, 2 steps, 1.074 GB sent per rank, 1.074 s
     + large, 4 chunks, 2 steps, 1.074 GB sent per rank, 2.147 s (+100.0%)
-    no instruction differs",
+    no instruction differs
+
+Only the topology has changed, and the steps are the same.",
     );
 }
 
 #[test]
 fn a_change_of_the_machine_that_leaves_the_times_alone_lists_no_band() {
-    check(&[("topology t", "topology u")], "topology\n  name: t → u");
+    check(
+        &[("topology t", "topology u")],
+        "topology\n  name: t → u\n\nOnly the topology has changed, and the steps are the same.",
+    );
 }
 
 #[test]
