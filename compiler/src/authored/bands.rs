@@ -134,7 +134,7 @@ impl<'a, 'c> Chooser<'a, 'c> {
             }
             let mut time_to_beat = None;
             if let Some((earlier, tuning)) = best {
-                if !std::ptr::eq(self.fitted[earlier].declaration, declaration) {
+                if !self.are_one_algorithm(earlier, index) {
                     break;
                 }
                 time_to_beat = Some(tuning.time);
@@ -153,6 +153,14 @@ impl<'a, 'c> Chooser<'a, 'c> {
         })
     }
 
+    /// Whether the two differ at most in their channels.
+    fn are_one_algorithm(&self, first: usize, second: usize) -> bool {
+        std::ptr::eq(
+            self.fitted[first].declaration,
+            self.fitted[second].declaration,
+        )
+    }
+
     /// Whether the band above can also take the calls of `size`, for which `best` was chosen.
     fn serves_as_well_as(&self, above: Choice, best: Choice, size: Bytes) -> bool {
         match (above, best) {
@@ -163,7 +171,9 @@ impl<'a, 'c> Chooser<'a, 'c> {
                     fitted: best_fitted,
                     tuning: best_tuning,
                 },
-            ) if fitted == best_fitted => {
+            ) if self.are_one_algorithm(fitted, best_fitted) => {
+                let has_the_same_steps =
+                    fitted == best_fitted && tuning.slices == best_tuning.slices;
                 let seconds = tuning.time.seconds(size);
                 let fitted = &self.fitted[fitted];
                 if fitted.declaration.only_where_faster {
@@ -172,7 +182,7 @@ impl<'a, 'c> Chooser<'a, 'c> {
                         return false;
                     }
                 }
-                let is_too_large_to_repeat = tuning.slices == best_tuning.slices
+                let is_too_large_to_repeat = has_the_same_steps
                     && fitted.sources(tuning.slices) as f64 > MAX_REPEATED_SOURCES;
                 is_too_large_to_repeat || seconds <= SLACK * best_tuning.time.seconds(size)
             }
