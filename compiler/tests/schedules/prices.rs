@@ -145,7 +145,7 @@ fn chosen_slices_are_the_fewest_within_two_percent_of_the_best() {
     ];
     for (topology, call) in cases {
         // Beyond three times the choice, more slices only add latency.
-        let chosen = report(&topology, &format!("{call})")).slices;
+        let chosen = report(&topology, &format!("{call})")).slices.unwrap();
         let times = (1..=3 * chosen + 10)
             .map(|slices| millis(&topology, &format!("{call}, slices = {slices})")))
             .collect_vec();
@@ -181,7 +181,9 @@ fn many_slices_are_priced_as_built() {
 fn a_band_does_not_carry_its_slices_far_down() {
     let bands = reports(&switch(8), "broadcast(algorithm = ring)");
     assert!(
-        bands.len() > 2 && bands[0].slices == 1 && bands.iter().map(|band| band.slices).is_sorted()
+        bands.len() > 2
+            && bands[0].slices == Some(1)
+            && bands.iter().map(|band| band.slices).is_sorted()
     );
 }
 

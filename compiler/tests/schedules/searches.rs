@@ -365,7 +365,10 @@ fn cost_finds_its_own_crossovers() {
         .time_us
     };
     assert_near(
-        at_the_end(format!("algorithm = tree, slices = {}", tree.slices)),
+        at_the_end(format!(
+            "algorithm = tree, slices = {}",
+            tree.slices.unwrap()
+        )),
         at_the_end("algorithm = ring".into()),
         1e-3,
     );
@@ -377,7 +380,7 @@ fn cost_gives_a_tree_more_ports() {
         SUPERPOD,
         "broadcast(select = cost, algorithm = tree, size = 64 MiB)",
     );
-    assert_eq!(report.channels, 4);
+    assert_eq!(report.channels, Some(4));
 }
 
 #[test]

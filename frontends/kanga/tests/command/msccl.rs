@@ -76,7 +76,7 @@ fn a_missing_dependency_is_refused_as_a_race() {
 }
 
 #[test]
-fn ranks_that_disagree_run_as_written_but_are_not_stored() {
+fn ranks_that_disagree_run_as_written_but_are_not_stored_unasked() {
     let folder = folder();
     write_file(&folder, "three.xml", all_pairs(3));
     let outcome = kanga(&folder, "run three.xml --input -", "[[1e30], [1], [-1e30]]");
@@ -90,6 +90,22 @@ fn ranks_that_disagree_run_as_written_but_are_not_stored() {
         outcome.assert_refused("cannot write the schedule: r2 and r0 fold");
         assert_eq!(read_file(&folder, name), "kept");
     }
+
+    succeed(
+        &folder,
+        "compile three.xml --ranks-may-differ -o a.json",
+        "",
+    );
+    assert_contains(&succeed(&folder, "check a.json", ""), "ranks may differ");
+    succeed(
+        &folder,
+        "compile three.xml --ranks-may-differ --check a.json",
+        "",
+    );
+    let outcome = kanga(&folder, "run a.json --input -", "[[1e30], [1], [-1e30]]");
+    assert_eq!(serde_json::from_str::<Value>(&outcome.out).unwrap(), sums);
+    let module = succeed(&folder, "compile three.xml --emit jax", "");
+    assert_contains(&module, "bits_may_differ=True");
 }
 
 #[test]
@@ -102,6 +118,9 @@ fn it_is_simulated_on_an_assumed_machine_or_a_given_one() {
     assert_contains(&outcome.err, note);
     let assumed: Value = serde_json::from_str(&outcome.out).unwrap();
     assert_eq!(assumed["time_us"], 301.0);
+
+    let explained = printed_json(&folder, "explain - --size 24MB --json", &xml);
+    assert_eq!(explained["collectives"][0]["bands"][0]["time_us"], 301.0);
 
     let arguments = "simulate - --size 5MB --json --topology four.kanga";
     assert_eq!(printed_json(&folder, arguments, &xml)["time_us"], 301.0);
@@ -139,7 +158,7 @@ fn what_needs_a_source_or_would_replace_an_input_is_refused() {
 
     run("check four.xml --collective other").assert_refused("only pairs");
     run("check four.xml --algorithm ring").assert_wrong_usage("compiled already");
-    run("explain four.xml").assert_refused("needs the source");
+    run("explain four.xml --algorithm ring").assert_wrong_usage("compiled already");
     for arguments in [
         "compile four.xml -o four.xml",
         "compile four.xml --topology four.kanga -o four.kanga",

@@ -1,7 +1,11 @@
 //! Joins FILE with its flags, and refuses the flags that its format cannot take.
 
 use kanga_compiler::{Options, Overrides, Program, Target};
-use kanga_ir::Proved;
+use kanga_ir::{
+    Proved,
+    listing::{Claims, Digest},
+};
+use kanga_support::text;
 
 use super::{
     contents::{Contents, Format},
@@ -63,6 +67,21 @@ impl File {
         self.contents.format == Format::MscclXml
     }
 
+    pub fn is_digest(&self) -> bool {
+        Digest::is_digest(&self.contents.bytes)
+    }
+
+    /// Loads the file, which must be a digest.
+    pub fn digest(self) -> Result<Digest, Failure> {
+        self.check_no_settings()?;
+        stored::load_digest(&self.contents, &self.flags)
+    }
+
+    /// Returns what the summary at the top of a listing says.
+    pub fn claims(&self) -> Claims {
+        Claims::read(&text::decode(&self.contents.bytes))
+    }
+
     /// Makes it an error for the source, or that of `--topology`, to `use` the file at `output`.
     pub fn with_output(mut self, output: Option<&Destination>) -> File {
         self.output = output.cloned();
@@ -105,7 +124,7 @@ impl File {
     /// Resolves the file, which must be a source, with the settings of the command line.
     pub fn program(&self) -> Result<Program, Failure> {
         if !self.is_source() {
-            let cause = "this is a compiled schedule, and explaining needs the source: \
+            let cause = "this is a compiled schedule, and this command needs the source: \
                  give the .kanga file, or run `kanga check` for a summary of this one";
             return Err(Failure::about(self.name(), cause));
         }
