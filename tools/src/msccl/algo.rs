@@ -11,6 +11,7 @@ use super::fault::Location;
 pub struct Algo {
     pub location: Location,
     pub name: String,
+    pub dialect: Dialect,
     pub collective: CollectiveName,
     pub op: Op,
     pub protocol: Protocol,
@@ -24,6 +25,18 @@ pub struct Algo {
     pub thread_blocks: PrimaryMap<ThreadBlockId, ThreadBlock>,
     /// The steps of each thread block lie together, in their order.
     pub steps: PrimaryMap<StepId, Step>,
+}
+
+/// What the root element says of the runtimes that can load the file.
+pub struct Dialect {
+    /// Whether it lacks `outofplace`, which only Azure's runtime and RCCL know.
+    pub is_microsofts: bool,
+    /// The attributes that it lacks, among those that only those two require.
+    pub missing_for_azure: Vec<&'static str>,
+    /// Whether it has the spelling `reduce_scatter`, which those two refuse.
+    pub has_microsofts_reduce_scatter: bool,
+    /// Only Microsoft's runtime requires a `name`.
+    pub has_name: bool,
 }
 
 /// The values of `coll`, in Microsoft's dialect and in that of Azure and RCCL.
@@ -226,6 +239,19 @@ impl ThreadBlock {
 
     pub fn has_peer(&self) -> bool {
         self.send_peer.is_some() || self.receive_peer.is_some()
+    }
+}
+
+impl Step {
+    /// Returns its source and its destination, as far as its action has them.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+        [self.source, self.destination].into_iter().flatten()
+    }
+
+    /// Whether a loader notices that this slot's offset has wrapped around in its 16 bits. It
+    /// refuses what has become less than -1, but does not look at the offsets of an `rrc`.
+    pub fn is_refused_for(&self, slot: Slot) -> bool {
+        (slot.offset as i16) < -1 && self.action != Action::ReceiveReduceCopy
     }
 }
 

@@ -25,7 +25,7 @@ pub fn check(algo: &Algo) -> Result<Option<CallChunks>, Fault> {
         None => None,
     };
     for (id, step) in &algo.steps {
-        for slot in [step.source, step.destination].into_iter().flatten() {
+        for slot in step.slots() {
             check_slot(algo, id, slot, call)?;
         }
     }

@@ -76,7 +76,7 @@ impl Memory {
 fn chunks_reached(algo: &Algo) -> Vec<[u64; 3]> {
     let mut reached = vec![[0; 3]; algo.gpus.len()];
     for (id, step) in &algo.steps {
-        for slot in [step.source, step.destination].into_iter().flatten() {
+        for slot in step.slots() {
             let end = &mut reached[algo.gpu_of(id) as usize][slot.buffer as usize];
             *end = u64::max(*end, (slot.offset + step.count).into());
         }

@@ -13,7 +13,9 @@
 //! | `races` | Two steps that use one chunk in no fixed order |
 //! | `execute` | Which values each step adds and moves |
 //! | `lift` | The same dataflow as a schedule, which kanga's prover then judges |
-//! | `runtime_rules` | What MSCCL's runtimes would mind, although the result is right |
+//! | `numbering` | Ids and positions that MSCCL's runtimes count in another way |
+//! | `syntax`, `loader` | Why those runtimes would not load the file, although it is right |
+//! | `misbehaviour` | How it would go wrong on them once it is loaded |
 //!
 //! Following a single order of the steps is enough. A connection has one sender and one receiver
 //! and keeps its messages in order, so each message always meets the same receive, as in Kahn's
@@ -28,15 +30,19 @@ mod element;
 mod execute;
 mod explain;
 mod fault;
+mod fusion;
 mod happens_before;
 mod lift;
 pub mod limits;
+mod loader;
 mod memory;
 mod messages;
+mod misbehaviour;
+mod numbering;
 mod parse;
 mod races;
 mod reachability;
-mod runtime_rules;
+mod syntax;
 mod values;
 mod waits;
 
@@ -52,6 +58,10 @@ use memory::Memory;
 pub struct Import {
     pub schedule: Proved,
     pub warnings: Vec<Warning>,
+    /// These say why one of MSCCL's runtimes would not load the file as it is written.
+    pub load_warnings: Vec<Warning>,
+    /// These say how the file would hang or spoil data on those runtimes. The schedule does not.
+    pub runtime_faults: Vec<Fault>,
 }
 
 /// Checks and proves a file, or names its first fault. With a `topology`, its routes are proved
@@ -59,7 +69,9 @@ pub struct Import {
 pub fn read(bytes: &[u8], topology: Option<&Topology>, max_sources: u64) -> Result<Import, Fault> {
     limits::check("bytes", bytes.len() as u64, limits::BYTES)?;
     let mut warnings = vec![];
-    let algo = parse::parse(&text::decode(bytes), &mut warnings)?;
+    let text = text::decode(bytes);
+    let mut load_warnings = vec![];
+    let algo = parse::parse(&text, &mut warnings, &mut load_warnings)?;
     let connections = messages::pair(&algo)?;
     let waits = waits::resolve(&algo)?;
     let order = HappensBefore::new(&algo, connections, &waits)?;
@@ -80,10 +92,18 @@ pub fn read(bytes: &[u8], topology: Option<&Topology>, max_sources: u64) -> Resu
     for &placement in &algo.placements[1..] {
         check(placement)?;
     }
-    runtime_rules::check(&algo, &order, &mut warnings)?;
+    numbering::check(&algo, &order, &mut warnings)?;
     warnings.sort();
     warnings.dedup();
-    Ok(Import { schedule, warnings })
+    load_warnings.extend(syntax::check(bytes, &text));
+    load_warnings.extend(loader::check(&algo, checker.call));
+    load_warnings.sort();
+    Ok(Import {
+        schedule,
+        warnings,
+        load_warnings,
+        runtime_faults: misbehaviour::find(&algo, &order),
+    })
 }
 
 /// Whether a text sets out to be XML, which neither source nor a schedule file does.
@@ -116,9 +136,6 @@ impl PlacementChecker<'_> {
         let schedule = prove_import(schedule, self.max_sources, &mut |_| {})
             .map_err(|fault| explain::failed_proof(&values, *fault.problem))?;
         warnings.extend(explain::disagreement(&values, &schedule));
-        if placement == Placement::OutOfPlace {
-            warnings.extend(runtime_rules::overwritten_input(self.algo));
-        }
         Ok(schedule)
     }
 }

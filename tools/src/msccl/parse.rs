@@ -5,7 +5,10 @@ use kanga_ir::{Op, Sizes, units::Bytes};
 use rustc_hash::FxHashMap;
 
 use super::{
-    algo::{Action, Algo, Dependency, Gpu, Placement, Slot, Step, ThreadBlock, ThreadBlockId},
+    algo::{
+        Action, Algo, Buffer, Dependency, Dialect, Gpu, Placement, Slot, Step, ThreadBlock,
+        ThreadBlockId,
+    },
     element::{Document, Element, quoted},
     fault::{Class, Fault, Warning},
     limits,
@@ -15,11 +18,16 @@ use super::{
 const LARGEST_REAL_SIZE: i64 = 1 << 40;
 const MAX_NAME_LENGTH: usize = 200;
 
-pub fn parse(text: &str, warnings: &mut Vec<Warning>) -> Result<Algo, Fault> {
+/// The `load_warnings` are about what kanga can do without, and MSCCL's loaders cannot.
+pub fn parse(
+    text: &str,
+    warnings: &mut Vec<Warning>,
+    load_warnings: &mut Vec<Warning>,
+) -> Result<Algo, Fault> {
     // XML forbids a zero byte even in a comment, where it should do no more harm than any stray
     // byte.
     if text.contains('\0') {
-        return parse(&text.replace('\0', "\u{fffd}"), warnings);
+        return parse(&text.replace('\0', "\u{fffd}"), warnings, load_warnings);
     }
     let document = Document::parse(text)?;
     let root = document.root();
@@ -31,11 +39,13 @@ pub fn parse(text: &str, warnings: &mut Vec<Warning>) -> Result<Algo, Fault> {
         algo: header(root, gpu_count, warnings)?,
         gpu_count,
         unknown_element: None,
+        unused_attribute: None,
     };
     parser.read_gpus(root)?;
     let counts = parser.algo.steps.values().map(|step| u64::from(step.count));
     limits::check("chunks moved", counts.sum(), limits::CHUNKS)?;
     warnings.extend(parser.unknown_element);
+    load_warnings.extend(parser.unused_attribute);
     Ok(parser.algo)
 }
 
@@ -62,6 +72,7 @@ fn header(root: Element, gpu_count: u32, warnings: &mut Vec<Warning>) -> Result<
             "" => "msccl".into(),
             name => name.chars().take(MAX_NAME_LENGTH).collect(),
         },
+        dialect: dialect(root),
         collective: root.choice("coll")?,
         protocol: root.choice("proto")?,
         sizes: sizes(root)?,
@@ -71,6 +82,17 @@ fn header(root: Element, gpu_count: u32, warnings: &mut Vec<Warning>) -> Result<
         thread_blocks: PrimaryMap::new(),
         steps: PrimaryMap::new(),
     })
+}
+
+fn dialect(root: Element) -> Dialect {
+    let mut missing_for_azure = vec!["minBytes", "maxBytes", "outofplace"];
+    missing_for_azure.retain(|attribute| root.optional(attribute).is_none());
+    Dialect {
+        is_microsofts: root.optional("outofplace").is_none(),
+        missing_for_azure,
+        has_microsofts_reduce_scatter: root.optional("coll") == Some("reduce_scatter"),
+        has_name: root.optional("name").is_some(),
+    }
 }
 
 fn placements(root: Element, warnings: &mut Vec<Warning>) -> Result<Vec<Placement>, Fault> {
@@ -134,6 +156,8 @@ struct Parser {
     gpu_count: u32,
     /// Only the first element that MSCCL would pass over gets a warning.
     unknown_element: Option<Warning>,
+    /// This is the first attribute that means nothing where it is, and still stops a loader.
+    unused_attribute: Option<Warning>,
 }
 
 impl Parser {
@@ -194,20 +218,54 @@ impl Parser {
             channel: 0,
             step_range: first_step..first_step,
         };
-        // A thread block with no peer uses no channel, and may give -1 for it.
-        if thread_block.has_peer() {
-            thread_block.channel = element.number("chan")?;
+        // A thread block with no peer uses no channel, and early tools give -1 for it.
+        match element.number("chan") {
+            Ok(channel) => thread_block.channel = channel,
+            Err(fault) if thread_block.has_peer() => return Err(fault),
+            Err(_) => self.note_unused(element, "`chan` from 0 to 31, even with no peer"),
         }
         for mut child in self.children_named(element, "step") {
             let number = child.number("s")?;
             child.location.step = Some(number);
             let step = step(child, self.algo.thread_blocks.next_key(), number)?;
             check_has_peers(child, step.action, &thread_block)?;
+            self.check_unused_attributes(child, &step);
             self.algo.steps.push(step);
             thread_block.step_range.end += 1;
         }
         self.algo.thread_blocks.push(thread_block);
         Ok(())
+    }
+
+    /// A loader reads every attribute of a step before it looks at the step's type.
+    fn check_unused_attributes(&mut self, element: Element, step: &Step) {
+        for (slot, buffer, offset) in [
+            (step.source, "srcbuf", "srcoff"),
+            (step.destination, "dstbuf", "dstoff"),
+        ] {
+            if slot.is_some() {
+                continue;
+            }
+            if element.choice::<Buffer>(buffer).is_err() {
+                self.note_unused(element, &format!("`{buffer}` of i, o or s in every step"));
+            }
+            if element.optional(offset).is_none() {
+                self.note_unused(element, &format!("`{offset}` in every step"));
+            }
+        }
+        if step.action == Action::Nop && element.optional("cnt").is_none() {
+            self.note_unused(element, "`cnt` in every step");
+        }
+        if step.dependency.is_none() && element.optional("deps").is_none() {
+            self.note_unused(element, "`deps` in every step");
+        }
+    }
+
+    fn note_unused(&mut self, element: Element, requirement: &str) {
+        if self.unused_attribute.is_none() {
+            let cause = format!("MSCCL refuses this, as its loaders need a {requirement}");
+            self.unused_attribute = Some(element.location.warning(cause));
+        }
     }
 
     fn peer(&self, element: Element, attribute: &str, gpu: u32) -> Result<Option<u32>, Fault> {

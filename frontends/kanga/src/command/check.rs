@@ -23,7 +23,9 @@ pub struct Check {
 }
 
 pub fn check(arguments: &Check) -> Result<(), Failure> {
-    let schedule = input::read(&arguments.input)?.schedule(Keep::All)?;
+    let schedule = input::read(&arguments.input)?
+        .for_msccl()
+        .schedule(Keep::All)?;
     output::write(None, |out| write_summary(&schedule, out))
 }
 

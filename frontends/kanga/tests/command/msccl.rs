@@ -67,6 +67,28 @@ fn it_is_checked_and_converted() {
 }
 
 #[test]
+fn only_check_holds_a_file_to_msccls_runtimes() {
+    let folder = folder();
+    let checked = kanga(&folder, "check -", &all_pairs(2));
+    assert_eq!(checked.status, 0);
+    assert_contains(
+        &checked.err,
+        "needs `minBytes`, `maxBytes` and `outofplace`",
+    );
+    assert_contains(&checked.err, "use double quotes");
+    assert_eq!(kanga(&folder, "run -", &all_pairs(2)).err, "");
+
+    let copy_back = step(2, "cpy", ('o', 0), ('i', 0), None) + "</tb>\n</gpu>";
+    let overwriting = all_pairs(2).replace("</tb>\n</gpu>", &copy_back);
+    let checked = kanga(&folder, "check -", &overwriting);
+    assert_eq!(checked.status, 1);
+    assert_contains(&checked.err, "an out-of-place call loses its input");
+    let ran = kanga(&folder, "run -", &overwriting);
+    assert_eq!(ran.status, 0);
+    assert_contains(&ran.err, "an out-of-place call loses its input");
+}
+
+#[test]
 fn a_missing_dependency_is_refused_as_a_race() {
     let racy = all_pairs(2).replacen("depid='0'", "depid='-1'", 1);
     let outcome = kanga(&folder(), "check -", &racy);

@@ -6,7 +6,10 @@ use kanga_ir::prove;
 
 use super::{
     examples::{all_pairs, ring, split_ring},
-    outcome::{assert_passes_quietly, assert_refused, assert_warns, read},
+    outcome::{
+        assert_misbehaves, assert_not_loaded, assert_passes_quietly, assert_refused, assert_warns,
+        read,
+    },
     program::{Program, Step, ThreadBlock},
 };
 
@@ -200,7 +203,7 @@ fn different_orders_do_not_hide_a_wrong_result_on_a_later_rank() {
 }
 
 #[test]
-fn a_hang_on_full_connections_is_a_warning() {
+fn a_hang_on_full_connections_is_a_fault_on_msccl() {
     // Each GPU sends three messages before it receives any.
     let thread_blocks = |gpu: usize| {
         let peer = 1 - gpu;
@@ -221,11 +224,11 @@ fn a_hang_on_full_connections_is_a_warning() {
     };
     assert_passes_quietly(&program.xml());
     let under_simple = program.xml().replace("\"LL\"", "\"Simple\"");
-    assert_warns(&under_simple, "hangs if a connection holds only 2 messages");
+    assert_misbehaves(&under_simple, "hangs if a connection holds only 2 messages");
 }
 
 #[test]
-fn what_else_a_runtime_would_mind_is_a_warning() {
+fn what_else_a_runtime_would_mind_is_named() {
     let xml = ring(2).xml();
     assert_warns(
         &xml.replacen("s=\"0\" type", "s=\"7\" type", 1),
@@ -242,15 +245,15 @@ fn what_else_a_runtime_would_mind_is_a_warning() {
             .steps
             .push(Step::new("cpy", ('s', 1), ('i', 0)).waiting_for(1, 1));
     });
-    assert_warns(&overwrites_input, "an out-of-place call loses its input");
+    assert_misbehaves(&overwrites_input, "an out-of-place call loses its input");
 
     let copies = vec![Step::new("cpy", ('o', 0), ('o', 0)); 255];
     let too_long = all_pairs(2).xml_after(|gpus| gpus[0][1].steps.extend(copies));
-    assert_warns(&too_long, "at most 256 steps to a block");
+    assert_not_loaded(&too_long, "at most 256 steps to a block");
 
     let dangling_nop = all_pairs(2).xml_after(|gpus| {
         gpus[0][1].steps[1].wait = None;
         gpus[0][1].steps.insert(1, Step::nop().waiting_for(0, 1));
     });
-    assert_warns(&dangling_nop, "refuses a `nop` before a step with no wait");
+    assert_not_loaded(&dangling_nop, "refuses a `nop` before a step with no wait");
 }

@@ -11,3 +11,4 @@ mod mutation;
 mod outcome;
 mod program;
 mod reading;
+mod runtimes;

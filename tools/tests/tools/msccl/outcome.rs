@@ -21,6 +21,22 @@ pub fn assert_warns(xml: &str, cause: &str) {
 }
 
 #[track_caller]
+pub fn assert_not_loaded(xml: &str, cause: &str) {
+    let import = read(xml).unwrap();
+    let warnings = import.load_warnings.iter().join("\n");
+    assert!(warnings.contains(cause), "{warnings}");
+    assert_eq!(import.runtime_faults, []);
+}
+
+#[track_caller]
+pub fn assert_misbehaves(xml: &str, cause: &str) {
+    let faults = read(xml).unwrap().runtime_faults.iter().join("\n");
+    assert!(faults.contains(cause), "{faults}");
+}
+
+#[track_caller]
 pub fn assert_passes_quietly(xml: &str) {
-    assert_eq!(read(xml).unwrap().warnings, []);
+    let import = read(xml).unwrap();
+    assert_eq!(import.warnings, []);
+    assert_eq!(import.runtime_faults, []);
 }

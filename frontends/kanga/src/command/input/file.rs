@@ -24,6 +24,7 @@ pub fn read(flags: &Input) -> Result<File, Failure> {
         contents,
         flags: flags.clone(),
         command_applies_size: false,
+        is_for_msccl: false,
         output: None,
         target: None,
     })
@@ -33,6 +34,7 @@ pub struct File {
     contents: Contents,
     flags: Input,
     command_applies_size: bool,
+    is_for_msccl: bool,
     output: Option<Destination>,
     target: Option<Target>,
 }
@@ -87,19 +89,26 @@ impl File {
         self
     }
 
+    /// Holds MSCCL XML to what MSCCL's own runtimes can load and run.
+    pub fn for_msccl(mut self) -> File {
+        self.is_for_msccl = true;
+        self
+    }
+
     /// Compiles the file if it is a source, and loads it otherwise.
     pub fn schedule(self, keep: Keep) -> Result<Proved, Failure> {
-        let load = match self.contents.format {
-            Format::Source => return self.compile(self.program()?, keep),
-            Format::Schedule => stored::load_schedule,
-            Format::MscclXml => stored::load_msccl_xml,
-        };
+        if self.is_source() {
+            return self.compile(self.program()?, keep);
+        }
         self.check_no_settings()?;
         let topology = match &self.flags.topology {
             Some(path) => Some(source::read_topology(path, self.output.as_ref())?),
             None => None,
         };
-        load(self.contents, &self.flags, topology)
+        if self.is_msccl() {
+            return stored::load_msccl_xml(self.contents, &self.flags, topology, self.is_for_msccl);
+        }
+        stored::load_schedule(self.contents, &self.flags, topology)
     }
 
     /// Resolves the file, which must be a source, with the settings of the command line.

@@ -42,11 +42,13 @@ pub fn load_schedule(
         .map_err(|fault| Failure::about(name, fault))
 }
 
-/// Checks MSCCL XML in its own terms, and converts it to a schedule.
+/// Checks MSCCL XML in its own terms, and converts it to a schedule. If it is `for_msccl`, it must
+/// also work on MSCCL's runtimes.
 pub fn load_msccl_xml(
     contents: Contents,
     flags: &Input,
     topology: Option<Topology>,
+    for_msccl: bool,
 ) -> Result<Proved, Failure> {
     let name = &contents.name;
     let converted = Progress::during("checking", || {
@@ -59,6 +61,17 @@ pub fn load_msccl_xml(
     }
     for warning in &converted.warnings {
         warn(format_args!("{name}: {warning}"));
+    }
+    if for_msccl {
+        for warning in &converted.load_warnings {
+            warn(format_args!("{name}: {warning}"));
+        }
+        if let Some(fault) = converted.runtime_faults.first() {
+            return Err(Failure::about(name, fault));
+        }
+    }
+    for fault in &converted.runtime_faults {
+        warn(format_args!("{name}: {fault}"));
     }
     Ok(converted.schedule)
 }
