@@ -18,7 +18,7 @@ pub use super::spec::is_routed_by_default;
 use super::spec::{Axis, Edge, Fault, Scope, TopologySpec, Wiring};
 use crate::units::{Bandwidth, Latency};
 
-/// Comments and lists are wrapped at this column.
+/// Comments, lists and axes are wrapped at this column.
 const WIDTH: usize = 110;
 const INDENT: &str = "  ";
 /// Edges, switches and faults that share a line stand this far apart.
@@ -32,7 +32,8 @@ pub struct Annotations {
     /// A preset that the block starts from with `use`. The spec then holds only the scopes that
     /// add to the preset's or replace them.
     pub preset: Option<String>,
-    pub beside_startup: String,
+    /// The comment beside `startup`, and beside `launch`.
+    pub beside_call_times: String,
     /// The comments on each axis, in the spec's order. Axes past the end of this list have none.
     pub axes: Vec<AxisComments>,
     pub above_faults: String,
@@ -70,10 +71,11 @@ pub fn print(spec: &TopologySpec, annotations: &Annotations) -> String {
     }
     if startup.0 > 0 {
         let setting = format!("startup = {startup}");
-        printer.lines.line(&setting, &annotations.beside_startup);
+        printer.lines.line(&setting, &annotations.beside_call_times);
     }
     if !launch.is_zero() {
-        printer.lines.line(&format!("launch = {launch}"), "");
+        let setting = format!("launch = {launch}");
+        printer.lines.line(&setting, &annotations.beside_call_times);
     }
     if let Some(generation) = nccl {
         printer.lines.line(&format!("nccl = {generation}"), "");
@@ -146,11 +148,11 @@ impl<'a> Printer<'a> {
         };
         let name = &self.axis_names[index];
         let arguments = axis_arguments(axis, &defaults);
-        let definition = format!("{name} = {}({arguments})", axis.wiring);
+        let opening = format!("{name} = {}(", axis.wiring);
 
         self.lines.paragraph(&comments.above);
         let Wiring::Graph { switches, edges } = &axis.wiring else {
-            return self.lines.line(&definition, &comments.beside);
+            return self.lines.call(&opening, &arguments, ")", &comments.beside);
         };
         let switches = switches.iter().map(String::as_str).collect_vec();
         let graph = Graph {
@@ -158,7 +160,9 @@ impl<'a> Printer<'a> {
             switch_names: distinct_names(&switches),
             defaults,
         };
-        self.lines.open(&definition, &comments.beside);
+        self.lines
+            .call(&opening, &arguments, ") {", &comments.beside);
+        self.lines.depth += 1;
         graph.print(edges, comments, &mut self.lines);
         self.lines.close();
     }
@@ -233,7 +237,7 @@ fn stated_bandwidth(axis: &Axis) -> Bandwidth {
     }
 }
 
-fn axis_arguments(axis: &Axis, defaults: &LinkDefaults) -> String {
+fn axis_arguments(axis: &Axis, defaults: &LinkDefaults) -> Vec<String> {
     let Axis {
         name: _,
         scope: _,
@@ -267,7 +271,7 @@ fn axis_arguments(axis: &Axis, defaults: &LinkDefaults) -> String {
     for (key, value) in terms.settings() {
         arguments.add(key, value);
     }
-    arguments.0.join(", ")
+    arguments.0
 }
 
 struct Arguments(Vec<String>);
@@ -396,6 +400,39 @@ impl Lines {
         self.text += code;
         self.text += &trailing_comment(comment);
         self.text.push('\n');
+    }
+
+    /// Wraps a call that is too long for a line. Its comment stands beside its first arguments, or
+    /// above the call if there is no room for even the first two.
+    fn call(&mut self, opening: &str, arguments: &[String], closing: &str, mut comment: &str) {
+        let mut pieces = arguments
+            .iter()
+            .map(|argument| format!("{argument},"))
+            .collect_vec();
+        pieces[0].insert_str(0, opening);
+        let last = pieces.len() - 1;
+        pieces[last].pop();
+        pieces[last] += closing;
+
+        let fitting = |comment| {
+            let reserved = trailing_comment(comment).len();
+            let room = WIDTH.saturating_sub(INDENT.len() * self.depth + reserved);
+            let fits = |&count: &usize| pieces[..count].join(" ").len() <= room;
+            (1..=pieces.len()).take_while(fits).count()
+        };
+        let mut on_first_line = fitting(comment);
+        if on_first_line < pieces.len().min(2) {
+            on_first_line = fitting("").max(1);
+            self.paragraph(comment);
+            comment = "";
+        }
+        let rest = pieces.split_off(on_first_line);
+        self.line(&pieces.join(" "), comment);
+        self.depth += 1;
+        for line in self.wrap(rest, " ", 0) {
+            self.line(&line, "");
+        }
+        self.depth -= 1;
     }
 
     fn paragraph(&mut self, comment: &str) {

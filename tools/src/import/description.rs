@@ -62,7 +62,7 @@ impl Description {
         let annotations = Annotations {
             heading: self.heading,
             preset: self.preset,
-            beside_startup: ASSUMED.into(),
+            beside_call_times: ASSUMED.into(),
             axes: self.axes.iter().map(DescribedAxis::comments).collect(),
             above_faults: "These places hold no node.".into(),
             network_in_bits: true,

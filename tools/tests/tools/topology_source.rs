@@ -113,7 +113,7 @@ topology t {
     let annotations = Annotations {
         heading: vec!["A machine.".into()],
         preset: None,
-        beside_startup: "assumed".into(),
+        beside_call_times: "assumed".into(),
         axes: vec![AxisComments {
             above: "Its PCIe tree.".into(),
             beside: "measured".into(),
@@ -123,6 +123,35 @@ topology t {
         network_in_bits: true,
     };
     assert_eq!(print(&elaborate(expected), &annotations), expected);
+}
+
+#[test]
+fn a_long_axis_is_wrapped_and_keeps_its_comment() {
+    let spec = presets::find("dgx_h100").unwrap().topology().spec();
+    for (comment, place) in [
+        (
+            "assumed: latency".to_string(),
+            "message = 150 ns,  # assumed: latency\n",
+        ),
+        (
+            "assumed ".repeat(12),
+            "assumed assumed\n    gpu = switch(8, ",
+        ),
+    ] {
+        let annotations = Annotations {
+            beside_call_times: "guessed".into(),
+            axes: vec![AxisComments {
+                beside: comment,
+                ..AxisComments::default()
+            }],
+            ..Annotations::default()
+        };
+        let text = print(&spec, &annotations);
+        assert!(text.contains(place), "{text}");
+        assert!(text.contains("launch = 4 us  # guessed\n"), "{text}");
+        assert!(text.lines().all(|line| line.len() <= 110), "{text}");
+        assert_eq!(elaborate(&text), spec);
+    }
 }
 
 #[track_caller]
@@ -177,7 +206,7 @@ fn hostile_annotations(rng: &mut Rng, spec: &TopologySpec) -> Annotations {
     Annotations {
         heading: vec![comment(), comment()],
         preset: None,
-        beside_startup: comment(),
+        beside_call_times: comment(),
         axes,
         above_faults: comment(),
         network_in_bits,

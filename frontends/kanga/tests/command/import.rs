@@ -20,19 +20,19 @@ fn the_block_goes_to_standard_output_and_warnings_do_not() {
 # From `nvidia-smi topo -m`: 3 GPUs (h100, from --gpu).
 topology server {
   startup = 4 us  # assumed
-  launch = 4 us
+  launch = 4 us  # assumed
   nccl = hopper
   node {
     # Each GPU has 18 NVLinks of 20.6 GB/s to the NVSwitches.
-    gpu = switch(3, bandwidth = 370.8 GB/s, latency = 3.4 us, message = 150 ns, ramp = 2.5 us, \
-ll_latency = 600 ns, ll_efficiency = 0.42, ll128_latency = 1.15 us, ll128_efficiency = 0.92, \
-reduces = true, reduce_efficiency = 0.86)  # assumed: link rate, latency, further terms
+    gpu = switch(3, bandwidth = 370.8 GB/s, latency = 3.4 us,  # assumed: link rate, latency, further terms
+      message = 150 ns, ramp = 2.5 us, ll_latency = 600 ns, ll_efficiency = 0.42, ll128_latency = 1.15 us,
+      ll128_efficiency = 0.92, reduces = true, reduce_efficiency = 0.86)
   }
   cluster {
     # 3 network ports of 400 Gb/s. If port k reaches only port k of the other hosts, add `rails = true`.
-    host = switch(2, bandwidth = 400 Gb/s, latency = 14 us, ports = 3, message = 1 us, ramp = 1.5 us, \
-ll_latency = 5 us, ll_efficiency = 0.1, ll128_latency = 8.5 us, ll128_efficiency = 0.92)  \
-# assumed: bandwidth, latency, ports, further terms
+    host = switch(2, bandwidth = 400 Gb/s,  # assumed: bandwidth, latency, ports, further terms
+      latency = 14 us, ports = 3, message = 1 us, ramp = 1.5 us, ll_latency = 5 us, ll_efficiency = 0.1,
+      ll128_latency = 8.5 us, ll128_efficiency = 0.92)
   }
 }
 ";
