@@ -4,7 +4,7 @@ use itertools::iproduct;
 use kanga_support::text::NOT_UTF_8;
 use serde_json::{Value, json};
 
-use super::{assert_contains, folder, kanga, printed_json, succeed, write_file};
+use super::{FOUR, assert_contains, folder, kanga, printed_json, succeed, write_file};
 
 /// Runs `four.kanga` on the `inputs`, and returns the outputs.
 #[track_caller]
@@ -77,6 +77,21 @@ fn a_fixed_order_gives_the_same_bits_at_every_size() {
         let ones = json!(vec![vec![1.0; output_length]; TERMS.len()]);
         assert!(sums == ones, "{length} elements with {source}");
     }
+}
+
+#[test]
+fn bare_words_stand_for_nan_and_the_infinities() {
+    let folder = folder();
+    write_file(&folder, "floats.kanga", FOUR.replace("i32", "f32"));
+    let inputs = "[[NaN, Infinity,-Infinity], [1, inf, 1], [1, 1, \"-inf\"], [nan,\n1, 1]]";
+    let sums = printed_json(&folder, "run floats.kanga --input -", inputs);
+    assert_eq!(sums[3], json!(["nan", "inf", "-inf"]));
+    kanga(
+        &folder,
+        "run four.kanga --input -",
+        "[[NaN], [1], [1], [1]]",
+    )
+    .assert_refused("whole numbers");
 }
 
 #[test]

@@ -12,6 +12,16 @@ use crate::command::{failure::Failure, files};
 const EXPECTED_FORM: &str =
     r#"the file should be JSON with one array for each rank, as in [[1, 2.5], ["nan", "-inf"]]"#;
 
+/// Each row has a bare word, and the string that stands for the same value.
+const NON_FINITE_WORDS: [(&str, &str); 6] = [
+    ("nan", r#""nan""#),
+    ("-nan", r#""nan""#),
+    ("inf", r#""inf""#),
+    ("infinity", r#""inf""#),
+    ("-inf", r#""-inf""#),
+    ("-infinity", r#""-inf""#),
+];
+
 /// The input and the output of each rank.
 pub struct Arrays {
     file_name: String,
@@ -94,7 +104,23 @@ fn parse(json: &str) -> Result<Vec<Vec<Value>>, String> {
         let line = json[..offset].matches('\n').count() + 1;
         return Err(format!("line {line}: {}", text::NOT_UTF_8));
     }
-    serde_json::from_str(json).map_err(|error| format!("{error}: {EXPECTED_FORM}"))
+    let json = quote_non_finite(json);
+    serde_json::from_str(&json).map_err(|error| format!("{error}: {EXPECTED_FORM}"))
+}
+
+/// JSON has no NaN or infinity, but Python and others write them as bare words all the same.
+fn quote_non_finite(json: &str) -> String {
+    let is_separator = |character: char| character.is_whitespace() || "[],".contains(character);
+    let mut quoted = String::with_capacity(json.len());
+    for piece in json.split_inclusive(is_separator) {
+        let word = piece.trim_end_matches(is_separator);
+        let spelling = NON_FINITE_WORDS
+            .iter()
+            .find(|(bare, _)| bare.eq_ignore_ascii_case(word));
+        quoted += spelling.map_or(word, |(_, string)| string);
+        quoted += &piece[word.len()..];
+    }
+    quoted
 }
 
 /// Returns the ranks that so many arrays stand for, in rising order.
