@@ -37,6 +37,19 @@ test("the page follows an address that is edited, and a size alone chooses its b
   await tab.shows("#cell", "at r3");
 });
 
+test("an edited address is completed even if it changes nothing, and wins over a write of the page's", async () => {
+  await tab.open(RING, { fragment: "#step=3&rank=2" });
+  await page.goto(`${addressOf(RING)}#step=3`);
+  await page.waitForURL(/band=1&step=3&rank=2/);
+
+  await page.evaluate(() => {
+    const before = location.hash;
+    location.hash = "step=5";
+    history.replaceState(null, "", before);
+  });
+  await tab.shows("#position", "Step 5 of 6");
+});
+
 test("nonsense in the address is ignored, and numbers are kept in range", async () => {
   await tab.open(RING, { fragment: "#collective=none&band=7&step=99&rank=-1&size=%zz&zoom=1e9" });
   await tab.shows("#position", "Step 6 of 6");
@@ -77,6 +90,8 @@ test("a click on a chart keeps its size, and the pointer only previews others", 
   await page.mouse.move(0, 0);
   await tab.shows("#size-name", "at 4 KiB");
   assert.match(page.url(), /band=1&.*size=4096$/);
+  await page.reload();
+  await tab.shows("#size-name", "at 4 KiB");
 });
 
 test("a tap keeps each size, also those at which a band ends", async () => {

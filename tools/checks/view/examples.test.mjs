@@ -74,6 +74,22 @@ test("the slow port of degraded.kanga is marked at its rank, and its faults have
   assert.equal(await page.evaluate(tooltipAt, await centreOf(page.locator("#overview .absent"))), "r7 is absent.");
 });
 
+test("the Rank field of a large machine keeps no digit that the panels do not show", async () => {
+  await tab.open(example("training_job.kanga"));
+  const field = page.locator("#rank");
+  const lastRank = await field.getAttribute("max");
+  for (const [text, rank] of [
+    ["99999", lastRank],
+    ["3.7", "3"],
+    ["-5", "0"],
+  ]) {
+    await field.fill("");
+    await field.pressSequentially(text);
+    await tab.shows("#details", `r${rank} receives`);
+    assert.equal(await field.inputValue(), rank);
+  }
+});
+
 for (const name of exampleNames()) {
   test(`nothing in ${name} overflows a window of 320 pixels`, async () => {
     await tab.open(example(name), { width: 320 });

@@ -89,6 +89,8 @@ test("every kind plays to its end, with groups and faults, in the dark on a phon
   await tab.open(`topology t { node { x = ring(6, ${LINK}) } ${faults} } ${collectives.join(" ")}`, { width: 320 });
   for (const mark of [".down", ".slow", ".absent"]) {
     assert.ok((await tab.count(`#overview ${mark}`)) > 0, mark);
+    const tooltipOf = (element) => element.closest(":has(> title)").querySelector(":scope > title").textContent;
+    assert.match(await page.locator(`#overview ${mark}`).first().evaluate(tooltipOf), new RegExp(mark.slice(1)));
   }
   for (const kind of kinds) {
     await tab.shows("#headline", `${kind}_: ${kind},`);

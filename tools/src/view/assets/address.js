@@ -13,8 +13,8 @@ let bucketRefillsAt = 0;
 let addressTimer;
 
 /** Returns the fields of the state that the address asks for. Whatever makes no sense in it is left out. */
-export function readAddress() {
-  const parameters = new URLSearchParams(location.hash.slice(1));
+export function readAddress(address) {
+  const parameters = new URLSearchParams(new URL(address).hash.slice(1));
   const wholeNumber = (name) => (/^\d+$/.test(parameters.get(name)) ? Number(parameters.get(name)) : undefined);
   const namedIndex = data.collectives.findIndex(({ name }) => name === parameters.get("collective"));
   const collectiveIndex = Math.max(namedIndex, 0);

@@ -26,7 +26,7 @@ const VIEWS = [
   { show: showMachine, fields: ["band", "step", "rank", "zoom", "isWholeCall", "repaints"] },
   {
     show: showAddress,
-    fields: ["band", "step", "rank", "sizeIndex", "column", "zoom", "isWholeCall"],
+    fields: ["band", "step", "rank", "sizeIndex", "column", "zoom", "isWholeCall", "addressEdits"],
   },
   { show: (state) => scheduleNextStep(state, requestChange), fields: ["step", "isPlaying"] },
 ];
@@ -37,8 +37,9 @@ let pendingWork = prepareMachine();
 listenToKeys(requestChange);
 listenToControls(requestChange);
 listenToRankField(requestChange);
-addEventListener("hashchange", followAddress);
-followAddress();
+// By the time of the event, a delayed write of the page's own may have replaced the address that the reader gave.
+addEventListener("hashchange", (event) => followAddress(event.newURL));
+followAddress(location.href);
 delayLoadEventUntil(pendingWork);
 
 /**
@@ -50,9 +51,9 @@ function requestChange(request) {
   pendingWork = pendingWork.then(() => applyRequest(request)).catch(showFailure);
 }
 
-function followAddress() {
-  const fields = readAddress();
-  requestChange(() => fields);
+function followAddress(address) {
+  const fields = readAddress(address);
+  requestChange(({ addressEdits }) => ({ ...fields, addressEdits: addressEdits + 1 }));
 }
 
 async function applyRequest(request) {

@@ -22,6 +22,8 @@ export const INITIAL_STATE = {
   isPlaying: false,
   /** This counts the changes of the window's size and colours, after which the canvases must be painted again. */
   repaints: 0,
+  /** This counts the edits of the address, after which it must be completed even if the view stays the same. */
+  addressEdits: 0,
 };
 
 /** Applies the requested fields, gives defaults to those that they outdate, and keeps every field in range. */
