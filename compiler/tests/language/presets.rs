@@ -7,19 +7,29 @@ use crate::helpers::{assert_errors, read};
 
 #[test]
 fn every_preset_has_its_ranks_and_bandwidths_and_compiles() {
+    const GIB: f64 = 1.073741824;
     // Each row has the name, the ranks, the nodes, and the GB/s out of a chip and out of a node.
     let expected = [
         ("dgx1_v100", 8, 1, 120.0, 50.0),
         ("dgx_a100", 8, 1, 240.0, 200.0),
         ("dgx_h100", 8, 1, 370.8, 400.0),
+        ("dgx_h200", 8, 1, 370.8, 400.0),
         ("dgx_b200", 8, 1, 721.8, 400.0),
         ("gh200", 4, 1, 370.8, 100.0),
         ("gb200_nvl72", 72, 18, 721.8, 4.0 * 721.8 + 200.0),
+        ("gb300_nvl72", 72, 18, 721.8, 4.0 * 721.8 + 400.0),
+        ("dgx_spark", 1, 1, 0.0, 25.0),
         ("mi300x", 8, 1, 336.0, 400.0),
-        ("trn1", 32, 1, 192.0, 100.0),
-        ("trn2", 64, 1, 512.0, 400.0),
-        ("trn2_ultraserver", 256, 4, 512.0, 16.0 * 128.0 + 400.0),
-        ("inf2", 24, 1, 96.0, 12.5),
+        ("trn1", 32, 1, 192.0 * GIB, 100.0),
+        ("trn2", 64, 1, 512.0 * GIB, 400.0),
+        (
+            "trn2_ultraserver",
+            256,
+            4,
+            512.0 * GIB,
+            16.0 * 128.0 * GIB + 400.0,
+        ),
+        ("inf2", 24, 1, 96.0 * GIB, 12.5),
         ("torus3d", 64, 1, 600.0, 400.0),
     ];
     assert_eq!(presets::all().len(), expected.len());

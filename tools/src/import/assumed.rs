@@ -126,6 +126,10 @@ pub const fn gigabytes(per_second: f64) -> Bandwidth {
     Bandwidth((per_second * 1e9).round() as u64)
 }
 
+pub const fn gibibytes(per_second: u64) -> Bandwidth {
+    Bandwidth(per_second << 30)
+}
+
 pub const fn gigabits(per_second: f64) -> Bandwidth {
     gigabytes(per_second / 8.0)
 }

@@ -18,8 +18,9 @@ pub enum Error {
     NotUtf8 { line: usize },
     /// The file is in none of the formats. The text says what it is instead.
     #[error(
-        "{0}. `kanga import` takes NCCL or RCCL topology XML, the output of `nvidia-smi topo -m` \
-         or `neuron-ls`, or Slurm's topology.conf"
+        "{0}. `kanga import` takes NCCL or RCCL topology XML, NCCL's debug log, lstopo's XML, \
+         the output of `nvidia-smi topo -m`, `rocm-smi --showtopo`, `amd-smi topology` or \
+         `neuron-ls`, or Slurm's topology.conf or topology.yaml"
     )]
     OtherKind(&'static str),
     /// One line is at fault. Lines are counted from 1.

@@ -1,11 +1,14 @@
 //! Tells the formats apart by their content, and names the files that are mistaken for them.
 
-use super::{error::Error, nccl, neuron, slurm, smi, stray_bytes};
+use super::{amd, error::Error, hwloc, nccl, nccl_log, neuron, slurm, smi, stray_bytes};
 
 #[derive(Clone, Copy)]
 pub enum Format {
     Nccl,
+    NcclLog,
+    Hwloc,
     Smi,
+    Amd,
     Neuron,
     Slurm,
 }
@@ -19,12 +22,21 @@ pub fn detect(text: &str) -> Result<Format, Error> {
     }
     if nccl::is_present(text) {
         Ok(Format::Nccl)
-    } else if slurm::is_present(text) {
+    } else if hwloc::is_present(text) {
+        Ok(Format::Hwloc)
+    } else if slurm::has_conf(text) {
         Ok(Format::Slurm)
     } else if smi::is_present(text) {
         Ok(Format::Smi)
     } else if neuron::is_present(text) {
         Ok(Format::Neuron)
+    } else if nccl_log::is_present(text) {
+        Ok(Format::NcclLog)
+    } else if amd::is_present(text) {
+        Ok(Format::Amd)
+    } else if slurm::has_yaml(text) {
+        // This comes last, as its marks can also stand in the text around any other format.
+        Ok(Format::Slurm)
     } else if text.trim().is_empty() {
         Err(Error::OtherKind("the file is empty"))
     } else if let Some((_, what)) = LOOKALIKES.iter().find(|(mark, _)| text.contains(mark)) {
@@ -36,7 +48,7 @@ pub fn detect(text: &str) -> Result<Format, Error> {
 }
 
 /// Files that users try to import. Each row has some text that marks such a file, and what to say.
-const LOOKALIKES: [(&str, &str); 13] = [
+const LOOKALIKES: [(&str, &str); 16] = [
     (
         "<algo",
         "this is an MSCCL schedule, which `kanga check` reads",
@@ -58,11 +70,14 @@ const LOOKALIKES: [(&str, &str); 13] = [
         "busbw",
         "this is a log of nccl-tests, which `kanga calibrate` reads",
     ),
-    ("<topology", "this is hwloc's XML"),
     (
-        "- topology:",
-        "this is Slurm's topology.yaml; \
-         `scontrol show topology` prints it in a form that can be imported",
+        "NCCL INFO",
+        "this is a log of NCCL without its topology, which NCCL prints \
+         only with NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=GRAPH",
+    ),
+    (
+        "Package L#",
+        "this is lstopo's drawing as text; `lstopo --of xml` prints the form that can be imported",
     ),
     (
         "Neuron Device Topology",
@@ -85,8 +100,19 @@ const LOOKALIKES: [(&str, &str); 13] = [
     ),
     (
         "ROCm System Management",
-        "this is the output of rocm-smi; \
-         set NCCL_TOPO_DUMP_FILE to have RCCL write the topology as XML",
+        "this is the output of rocm-smi without the link types, which `--showtopo` adds",
+    ),
+    (
+        "AMD-SMI",
+        "this is the output of amd-smi without `topology`",
+    ),
+    (
+        "LINK METRIC TABLE",
+        "this is the output of `amd-smi xgmi`, and not of `amd-smi topology`",
+    ),
+    (
+        "WEIGHT TABLE",
+        "this output of `amd-smi topology` lacks its LINK TYPE TABLE",
     ),
 ];
 

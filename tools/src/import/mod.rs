@@ -1,10 +1,12 @@
 //! Turns the files in which other tools describe a machine into topology source.
 //!
 //! ```text
-//! NCCL XML ────┐
-//! nvidia-smi ──┼→ Server ─find its axes→ Description ─print→ source
-//! neuron-ls ───┘                              ↑
-//! Slurm ──────── a network around a preset ───┘
+//! NCCL's XML or log ─┐
+//! nvidia-smi ────────┤
+//! rocm-smi, amd-smi ─┼→ Server ─find its axes→ Description ─print→ source
+//! lstopo ────────────┤                              ↑
+//! neuron-ls ─────────┘                              │
+//! Slurm ────────────── a network around a preset ───┘
 //! ```
 //!
 //! A reader knows its own format and nothing of kanga's language. A `Description` is a typed
@@ -12,16 +14,22 @@
 //!
 //! The [`benchmark`] module reads measured times instead, for calibration.
 
+mod amd;
 mod assumed;
 pub mod benchmark;
 mod cleanup;
+mod components;
 mod description;
+mod document;
+mod element;
 mod error;
 mod excerpt;
 mod format;
 mod gpu;
+mod hwloc;
 mod limits;
 mod nccl;
+mod nccl_log;
 mod neuron;
 mod server;
 mod slurm;
@@ -72,6 +80,9 @@ fn import_text(text: &str, options: &Options) -> Result<Imported, Error> {
     let warnings = &mut all_warnings;
     let description = match format {
         Format::Nccl => nccl::read(text, gpu, warnings)?.describe(nodes, warnings)?,
+        Format::NcclLog => nccl_log::read(text, gpu, warnings)?.describe(nodes, warnings)?,
+        Format::Hwloc => hwloc::read(text, gpu, warnings)?.describe(nodes, warnings)?,
+        Format::Amd => amd::read(text, gpu, warnings)?.describe(nodes, warnings)?,
         Format::Smi => smi::read(text, gpu, warnings)?.describe(nodes, warnings)?,
         Format::Neuron => neuron::read(text, warnings)?.describe(nodes, warnings)?,
         Format::Slurm => slurm::describe(text, node, warnings)?,
@@ -91,7 +102,8 @@ fn check_flags(format: Format, options: &Options) -> Result<(), Error> {
         Format::Slurm if options.nodes.is_some() => {
             "--nodes does not apply to a Slurm topology, which lists its nodes"
         }
-        Format::Nccl | Format::Smi | Format::Neuron if options.node.is_some() => {
+        Format::Slurm => return Ok(()),
+        _ if options.node.is_some() => {
             "--node applies only to a Slurm topology, and this file describes a node itself: \
              give the number of such nodes with --nodes N"
         }

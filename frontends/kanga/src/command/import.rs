@@ -17,8 +17,9 @@ use super::{
   kanga import nccl_topo.xml > server.kanga
   kanga import topology.conf --node dgx_h100")]
 pub struct Import {
-    /// NCCL or RCCL topology XML, the output of `nvidia-smi topo -m` or `neuron-ls`, or Slurm's
-    /// topology.conf; - reads standard input
+    /// NCCL or RCCL topology XML, NCCL's debug log, lstopo's XML, the output of
+    /// `nvidia-smi topo -m`, `rocm-smi --showtopo`, `amd-smi topology` or `neuron-ls`, or Slurm's
+    /// topology.conf or topology.yaml; - reads standard input
     file: PathBuf,
     /// The GPU model, such as a100, h100 or l40s, if the file does not name it
     #[arg(long, value_name = "MODEL", value_parser = parse_gpu)]

@@ -193,13 +193,18 @@ fn a_schedule_gives_the_source_of_its_machine() {
         faults { down(0, 2) slow(1 .. 2, axis = h, factor = 0.5) absent(23) }
     }";
     let log = ring_log(1, 2, Parameters::new(5.0, 1.0, 10.0), SMALL_SIZES);
-    let folder = folder_with(&[("log", &log)]);
+    let across_nodes = ring_log(2, 1, Parameters::new(5.0, 1.0, 10.0), SMALL_SIZES);
+    let folder = folder_with(&[("log", &log), ("across", &across_nodes)]);
     let presets = kanga_compiler::presets::all().iter();
     for source in presets.map(|preset| preset.text).chain([unusual]) {
+        // A node of Sparks has a single GPU, so two ranks need two nodes.
+        let is_spark = source.contains("topology dgx_spark");
+        let log = if is_spark { "across" } else { "log" };
+        let source = source.replace("host = ring(1,", "host = ring(2,");
         let program = format!("{source} collective c = all_reduce(size = 8)");
         let schedule = succeed(&folder, "compile -", &program);
-        let printed = succeed(&folder, "calibrate - --compare log", &schedule);
-        assert_eq!(topology_json(&printed), topology_json(source));
+        let printed = succeed(&folder, &format!("calibrate - --compare {log}"), &schedule);
+        assert_eq!(topology_json(&printed), topology_json(&source));
     }
 }
 

@@ -121,13 +121,12 @@ impl Sweep {
     ///
     /// NVSwitches can do the sums themselves from Hopper on. NCCL calls that NVLS.
     pub fn was_reduced_in_switch(&self) -> bool {
-        const HOPPER: u32 = 90;
         // The assumed rate of a link is not exact, so a little more than it proves nothing.
         const MARGIN: f64 = 1.05;
         let Maker::Nccl { gpu: Some(gpu) } = self.setup.maker else {
             return false;
         };
-        if self.setup.kind != Kind::AllReduce || gpu.sm.is_none_or(|sm| sm < HOPPER) {
+        if self.setup.kind != Kind::AllReduce || gpu.generation() < Some(Generation::Hopper) {
             return false;
         }
         let port_rate = f64::from(gpu.link_count) * gpu.link_rate().0 as f64;

@@ -6,21 +6,17 @@ use kanga_support::figures::counted;
 use roxmltree::Node;
 
 use super::{
-    element::{
-        attribute, bus_id, children, class, descendants, error_at, has_class, has_gpu_class,
-        is_in_pcie_tree, number,
-    },
+    device::{class, has_class, has_gpu_class, is_in_pcie_tree},
     links, pcie, ports,
 };
 use crate::import::{
     assumed,
+    element::{attribute, bus_id, children, descendants, error_at, line_of, number},
     error::Error,
     excerpt::excerpt,
     gpu::Gpu,
-    server::{Fabric, Network, Server, check_device_count},
+    server::{self, Host, Network, Server, check_device_count, check_host_count},
 };
-
-const MAX_HOSTS: usize = 256;
 
 /// At least one of the `cpus` must hold a `<gpu>`.
 pub fn read(
@@ -28,48 +24,36 @@ pub fn read(
     model: Option<&Gpu>,
     warnings: &mut Vec<String>,
 ) -> Result<Server, Error> {
-    let hosts = hosts_with_gpus(cpus)?;
-    let mut server = read_host(&hosts[0], model, warnings)?;
-    for cpus in &hosts[1..] {
-        // The first host's warnings speak for all of them.
-        let other = read_host(cpus, model, &mut vec![])?;
-        if !can_share_a_pod(&server.fabric, &other.fabric) {
-            let cause = "a further host starts here, and the hosts do not all have the same GPUs \
-                         on one NVSwitch fabric: keep only the <cpu> elements of one `host_hash`";
-            return Err(error_at(cpus[0], cause));
-        }
-        server.hosts_per_pod += 1;
+    let mut hosts = vec![];
+    // The first host's warnings speak for all of them.
+    let mut further_warnings = vec![];
+    for cpus in hosts_with_gpus(cpus)? {
+        let warnings = if hosts.is_empty() {
+            &mut *warnings
+        } else {
+            &mut further_warnings
+        };
+        hosts.push(read_host(&cpus, model, warnings)?);
     }
-    Ok(server)
+    server::join_hosts(hosts)
 }
 
 /// Groups the `<cpu>` elements by host. A job in an NVLink domain of several hosts dumps them all.
 fn hosts_with_gpus<'a>(cpus: &[Node<'a, 'a>]) -> Result<Vec<Vec<Node<'a, 'a>>>, Error> {
     let cpus = cpus.iter().copied();
     let by_hash = cpus.into_group_map_by(|&cpu| attribute(cpu, "host_hash"));
-    if by_hash.len() > MAX_HOSTS {
-        return Err(Error::refused(format!(
-            "the file lists {} hosts, over the limit of {MAX_HOSTS}",
-            by_hash.len()
-        )));
-    }
+    check_host_count(by_hash.len())?;
     let mut hosts = by_hash.into_values().collect_vec();
     hosts.retain(|cpus| descendants(cpus, "gpu").next().is_some());
     hosts.sort_by_key(|cpus| cpus[0].range().start);
     Ok(hosts)
 }
 
-fn can_share_a_pod(first: &Fabric, other: &Fabric) -> bool {
-    first.links_to_only_switch().is_some()
-        && other.size == first.size
-        && other.switches == first.switches
-}
-
 fn read_host(
     cpus: &[Node],
     model: Option<&Gpu>,
     warnings: &mut Vec<String>,
-) -> Result<Server, Error> {
+) -> Result<Host, Error> {
     let listed = gpus_in_rank_order(cpus, warnings)?;
     let gpus = listed.iter().map(|gpu| gpu.element).collect_vec();
     let architectures = architectures(&gpus)?;
@@ -84,12 +68,13 @@ fn read_host(
     let fabric = links::read(&gpus, model, &mut heading, warnings)?;
 
     let slots = gpus.iter().filter_map(Node::parent_element).collect_vec();
-    let mut pcie = pcie::read(cpus, &slots, model)?;
+    let tree = pcie::read(cpus, &slots, model)?;
+    let ports = ports::read(cpus, &tree, warnings)?;
+    let mut pcie = tree.into_pcie();
     pcie.has_peer_access = !gpus.iter().all(|&gpu| seems_to_be_geforce(gpu));
-    let ports = ports::read(cpus, &slots, warnings)?;
     let device_numbers = listed.iter().zip(0..);
     let device_numbers = device_numbers.map(|(gpu, index)| gpu.device_number.unwrap_or(index));
-    Ok(Server {
+    let server = Server {
         heading,
         device_numbers: device_numbers.collect(),
         cores: None,
@@ -98,6 +83,11 @@ fn read_host(
         pcie,
         network: Network::of_gpus(ports, model, gpus.len()),
         hosts_per_pod: 1,
+    };
+    Ok(Host {
+        server,
+        line: line_of(cpus[0]),
+        ranks: listed.iter().map(|gpu| gpu.rank).collect(),
     })
 }
 
@@ -185,10 +175,7 @@ fn architectures(gpus: &[Node]) -> Result<Vec<String>, Error> {
 }
 
 fn check_model(model: &Gpu, architectures: &[String]) -> Result<(), Error> {
-    let expected = match model.sm {
-        Some(sm) => format!("sm{sm}"),
-        None => "gfx94".into(),
-    };
+    let expected = model.architecture.family();
     if architectures.is_empty() || architectures.iter().any(|name| name.starts_with(&expected)) {
         return Ok(());
     }

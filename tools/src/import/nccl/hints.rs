@@ -8,13 +8,14 @@ use kanga_support::figures::counted;
 use roxmltree::Node;
 
 use super::{
-    element::{bus_id, descendants, error_at, has_gpu_class, is_in_pcie_tree},
+    device::{has_gpu_class, is_in_pcie_tree},
     pcie, ports,
 };
 use crate::import::{
+    element::{bus_id, descendants, error_at},
     error::Error,
     gpu::{Gpu, Mount},
-    server::{Fabric, Network, Pcie, Port, Server, Technology, check_device_count},
+    server::{Fabric, Network, Pcie, Port, Server, check_device_count},
 };
 
 const GPUS_PER_BOARD: usize = 8;
@@ -40,13 +41,18 @@ pub fn read(
 
     let model = check_model(model, slots.len())?;
     let count = gpu_count(slots.len());
-    let mut network = Network::of_gpus(ports::read(cpus, &slots, warnings)?, Some(model), count);
+    if let Some(&slot) = slots.iter().find(|&&slot| !is_in_pcie_tree(slot)) {
+        let cause = "this GPU is not in the tree of <pci> elements under its <cpu>";
+        return Err(error_at(slot, cause));
+    }
+    let tree = pcie::read(cpus, &slots, Some(model))?;
+    let mut network = Network::of_gpus(ports::read(cpus, &tree, warnings)?, Some(model), count);
     let gpus = counted(count as u64, "GPU");
     let mut title = format!(
         "From NCCL topology hints: {gpus} ({}, from --gpu)",
         model.name
     );
-    let pcie = if slots.is_empty() {
+    let mut pcie = if slots.is_empty() {
         warnings.push(format!(
             "the file marks no device as a GPU, so a board of {GPUS_PER_BOARD} is assumed"
         ));
@@ -55,8 +61,9 @@ pub fn read(
         Pcie::flat(count, model.pcie_rate())
     } else {
         title += ", in the order of their bus ids.";
-        read_pcie(cpus, &slots, model)?
+        tree.into_pcie()
     };
+    pcie.has_peer_access = model.has_peer_access;
     if model.mount == Mount::Card && model.link_count > 0 {
         warnings.push(format!(
             "the file cannot show NVLink bridges, and none is assumed; \
@@ -68,7 +75,7 @@ pub fn read(
         device_numbers: (0..count as u32).collect(),
         cores: None,
         generation: model.generation(),
-        fabric: usual_fabric(model, count),
+        fabric: Fabric::of_usual_board(model, count),
         pcie,
         network,
         hosts_per_pod: 1,
@@ -107,13 +114,7 @@ fn objection(model: &Gpu, marked: usize) -> Option<String> {
         Mount::Card if marked == 0 => Some(format!(
             "the file marks no device as a GPU, and a machine may hold any number of {name}"
         )),
-        Mount::Board if gpu_count(marked) > 1 => Some(format!(
-            "the file has no NVLinks, and machines differ in how they wire those of {name}"
-        )),
-        Mount::Mesh if marked > GPUS_PER_BOARD => Some(format!(
-            "the file has more GPUs than one mesh of {name} joins"
-        )),
-        _ => None,
+        _ => Fabric::why_no_usual_board(model, gpu_count(marked)),
     }
 }
 
@@ -129,39 +130,4 @@ fn take_unmarked_devices_as_ports(devices: &[Node], network: &mut Network) {
     {
         network.ports = vec![Port::default(); unmarked];
     }
-}
-
-fn read_pcie(cpus: &[Node], slots: &[Node], model: &Gpu) -> Result<Pcie, Error> {
-    if let Some(&slot) = slots.iter().find(|&&slot| !is_in_pcie_tree(slot)) {
-        let cause = "this GPU is not in the tree of <pci> elements under its <cpu>";
-        return Err(error_at(slot, cause));
-    }
-    let mut pcie = pcie::read(cpus, slots, Some(model))?;
-    pcie.has_peer_access = !model.is_geforce();
-    Ok(pcie)
-}
-
-fn usual_fabric(model: &Gpu, count: usize) -> Fabric {
-    let technology = if model.is_amd() {
-        Technology::Xgmi
-    } else {
-        Technology::NvLink
-    };
-    let full_mesh = |links: u32| {
-        let pairs = (0..count).permutations(2);
-        pairs.map(|pair| ((pair[0], pair[1]), links)).collect()
-    };
-    let mut fabric = Fabric::new(technology, count, model.link_rate());
-    fabric.is_assumed = true;
-    match model.mount {
-        Mount::Card | Mount::Board => {}
-        Mount::Mesh => fabric.direct = full_mesh(1),
-        // Each of four GPUs shares its links out among the other three.
-        Mount::Hgx if count == 4 => fabric.direct = full_mesh(model.link_count / 3),
-        Mount::Hgx | Mount::Switched => {
-            let ports = (0..count).map(|gpu| (gpu, model.link_count));
-            fabric.switches.push(ports.collect());
-        }
-    }
-    fabric
 }

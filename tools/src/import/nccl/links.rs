@@ -9,9 +9,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use kanga_ir::units::Bandwidth;
 use roxmltree::Node;
 
-use super::element::{attribute, bus_id, class, error_at, number};
+use super::device::class;
 use crate::import::{
     assumed,
+    element::{attribute, bus_id, error_at, number},
     error::Error,
     gpu::Gpu,
     server::{Fabric, Technology},
@@ -19,9 +20,6 @@ use crate::import::{
 
 /// This is far more links than any GPU has, and few enough that no sum of them overflows.
 const MAX_COUNT: u32 = 1024;
-/// This is about the widest PCIe link that a file can state. It keeps ratios between links within
-/// what a spine's `oversubscription` can express.
-const MAX_RATE_TO_CPU: Bandwidth = assumed::gigabytes(1000.0);
 
 /// The `gpus` are in the order of their ranks.
 pub fn read(
@@ -78,7 +76,7 @@ pub fn rate_to_cpu(gpu: Node) -> Result<Option<Bandwidth>, Error> {
     if total == 0 {
         return Ok(None);
     }
-    Ok(Some(Bandwidth(total).min(MAX_RATE_TO_CPU)))
+    Ok(Some(Bandwidth(total)))
 }
 
 struct Reader {
@@ -138,9 +136,7 @@ impl Reader {
             }
         }
         if switch_count > 0 {
-            // All of a machine's NVSwitches act as one switch.
-            self.fabric.switches.resize_with(1, BTreeMap::new);
-            self.fabric.switches[0].insert(from, switch_count);
+            self.fabric.add_switch_links(from, switch_count);
         }
         Ok(())
     }

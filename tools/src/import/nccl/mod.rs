@@ -4,6 +4,7 @@
 //! <system>
 //!   <cpu>                      One for each NUMA domain
 //!     <pci>                    Bridges and devices, nested as in the PCIe tree
+//!       <pcilink/>             A link from this switch to another one
 //!       <pci> <gpu> <nvlink/>  A GPU, and its links to other GPUs and to NVSwitches
 //!       <pci> <nic> <net/>     A network card, and its ports
 //! ```
@@ -11,23 +12,32 @@
 //! Such a file is either a dump from a running job, or a cloud vendor's hints. Hints have the PCIe
 //! tree but no `<gpu>`, because NCCL adds the GPUs when it starts.
 
-mod document;
+mod device;
 mod dump;
-mod element;
 mod hints;
 mod links;
 mod pcie;
 mod ports;
 
-pub use document::is_present;
-use element::{children, descendants, error_at};
 use itertools::Itertools;
 
-use super::{error::Error, gpu::Gpu, server::Server};
+use super::{
+    document,
+    element::{children, descendants, error_at},
+    error::Error,
+    gpu::Gpu,
+    server::Server,
+};
+
+const ROOT: &str = "system";
+
+pub fn is_present(text: &str) -> bool {
+    document::is_present(text, ROOT)
+}
 
 pub fn read(text: &str, model: Option<&Gpu>, warnings: &mut Vec<String>) -> Result<Server, Error> {
-    let xml = document::extract(text, warnings)?;
-    let document = document::parse(&xml)?;
+    let xml = document::extract(text, ROOT, warnings)?;
+    let document = document::parse(&xml, ROOT)?;
     let system = document.root_element();
     let cpus = children(system, "cpu").collect_vec();
     if cpus.is_empty() {

@@ -1,16 +1,16 @@
 //! Reads the PCIe tree from the nested `<pci>` elements.
 
-use roxmltree::Node;
+use kanga_ir::units::Bandwidth;
+use roxmltree::{Node, NodeId};
+use rustc_hash::FxHashMap;
 
-use super::{
-    element::{attribute, children, error_at, number},
-    links,
-};
+use super::links;
 use crate::import::{
     assumed,
+    element::{attribute, bus_id, children, descendants, error_at, number},
     error::Error,
     gpu::Gpu,
-    server::{Branch, Pcie, Uplink},
+    server::{Pcie, PcieTree, Uplink, Vertex},
 };
 
 const MAX_LANES: u32 = 32;
@@ -21,32 +21,32 @@ const DEFAULT_LANES: u32 = 16;
 const DEFAULT_GIGATRANSFERS: f64 = 8.0;
 
 /// `slots` holds the `<pci>` element of each GPU. `model` gives the speeds that the file lacks.
-pub fn read(cpus: &[Node], slots: &[Node], model: Option<&Gpu>) -> Result<Pcie, Error> {
-    let mut reader = Reader {
+pub fn read<'a>(
+    cpus: &[Node<'a, 'a>],
+    slots: &'a [Node<'a, 'a>],
+    model: Option<&'a Gpu>,
+) -> Result<Tree<'a>, Error> {
+    let mut tree = Tree {
         slots,
         model,
-        linked_to_cpu: vec![],
-        warnings: vec![],
+        vertices: FxHashMap::default(),
+        tree: PcieTree::default(),
     };
-    let mut branches_by_cpu = vec![];
-    let mut cpu_link_rates = vec![];
     for &cpu in cpus {
-        let mut branches = reader.branches_under(cpu)?;
-        branches.append(&mut reader.linked_to_cpu);
-        branches_by_cpu.push(branches);
-        cpu_link_rates.push(assumed::cpu_link_rate(
-            attribute(cpu, "arch"),
-            attribute(cpu, "vendor"),
-            number(cpu, "familyid")?.unwrap_or(0),
-            number(cpu, "modelid")?.unwrap_or(0),
-        ));
+        let vertex = tree.tree.add_cpu(cpu_link_rate(cpu)?);
+        tree.add_children(cpu, vertex)?;
     }
-    let slowest = cpu_link_rates.into_iter().min();
-    Ok(Pcie {
-        root: Branch::system(branches_by_cpu, slowest.unwrap_or(assumed::CPU_LINK_RATE)),
-        has_peer_access: true,
-        warnings: reader.warnings,
-    })
+    tree.link_switches(cpus);
+    Ok(tree)
+}
+
+fn cpu_link_rate(cpu: Node) -> Result<Bandwidth, Error> {
+    Ok(assumed::cpu_link_rate(
+        attribute(cpu, "arch"),
+        attribute(cpu, "vendor"),
+        number(cpu, "familyid")?.unwrap_or(0),
+        number(cpu, "modelid")?.unwrap_or(0),
+    ))
 }
 
 /// Returns the link from a `<pci>` element to its parent.
@@ -81,71 +81,77 @@ fn gigatransfers(pci: Node) -> Option<f64> {
         .ok()
 }
 
-struct Reader<'a> {
+/// The PCIe tree, and the vertex in it of each `<pci>` element.
+pub struct Tree<'a> {
     slots: &'a [Node<'a, 'a>],
     model: Option<&'a Gpu>,
-    /// The GPUs that bypass PCIe by links of their own to the CPU that is being read.
-    linked_to_cpu: Vec<Branch>,
-    warnings: Vec<String>,
+    vertices: FxHashMap<NodeId, Vertex>,
+    tree: PcieTree,
 }
 
-impl Reader<'_> {
-    fn branches_under(&mut self, parent: Node) -> Result<Vec<Branch>, Error> {
-        let mut branches = vec![];
-        for pci in children(parent, "pci") {
-            branches.extend(self.branch(pci)?);
-        }
-        Ok(branches)
+impl Tree<'_> {
+    /// Whether an element reaches some GPU without passing through a CPU.
+    pub fn is_near_gpu(&self, element: Node) -> bool {
+        let mut ancestors = element.ancestors();
+        let vertex = ancestors.find_map(|ancestor| self.vertices.get(&ancestor.id()));
+        vertex.is_some_and(|&vertex| self.tree.is_near_gpu(vertex))
     }
 
-    /// Returns `None` if no GPU depends on this element's link.
-    fn branch(&mut self, pci: Node) -> Result<Option<Branch>, Error> {
+    /// There must be some GPU.
+    pub fn into_pcie(self) -> Pcie {
+        self.tree.into_pcie()
+    }
+
+    fn add_children(&mut self, element: Node, parent: Vertex) -> Result<(), Error> {
+        for pci in children(element, "pci") {
+            let vertex = self.add(pci, parent)?;
+            self.vertices.insert(pci.id(), vertex);
+            self.add_children(pci, vertex)?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, pci: Node, parent: Vertex) -> Result<Vertex, Error> {
         let mut uplink = uplink(pci)?;
         if let Some(model) = self.model
             && attribute(pci, "link_speed").is_empty()
         {
             uplink = Uplink::assumed(model.pcie_rate());
         }
-        let mut below = self.branches_under(pci)?;
-        if let Some(device) = self.slots.iter().position(|slot| slot.id() == pci.id()) {
-            if !below.is_empty() {
-                return Err(error_at(
-                    pci,
-                    "this <pci> holds a GPU, and further GPUs below it",
-                ));
-            }
-            if let Some(gpu) = children(pci, "gpu").next()
-                && let Some(rate) = links::rate_to_cpu(gpu)?
-            {
-                self.linked_to_cpu
-                    .push(Branch::device(device, Uplink::assumed(rate)));
-                return Ok(None);
-            }
-            below.push(Branch::device(device, uplink));
-        }
-
-        let Some(widest_below) = below.iter().map(|branch| branch.uplink.rate).max() else {
-            return Ok(None);
+        let Some(device) = self.slots.iter().position(|slot| slot.id() == pci.id()) else {
+            let has_one_lane = number(pci, "link_width")? == Some(1);
+            return Ok(self.tree.add_bridge(parent, uplink, has_one_lane));
         };
-        if uplink.is_assumed {
-            self.warn(
-                "some PCIe links have no speed or width, \
-                 so the topology's comments mark the rates that are assumed for them",
-            );
+        let is_below = |slot: &Node| slot.ancestors().skip(1).any(|above| above.id() == pci.id());
+        if self.slots.iter().any(is_below) {
+            let cause = "this <pci> holds a GPU, and further GPUs below it";
+            return Err(error_at(pci, cause));
         }
-        if number(pci, "link_width")? == Some(1) && uplink.rate < widest_below {
-            self.warn(
-                "a bridge claims a single lane, as virtual ones do, \
-                 so it is taken to be as wide as what is under it",
-            );
-            uplink = Uplink::assumed(widest_below);
+        let vertex = self.tree.add_gpu(parent, uplink, device);
+        if let Some(gpu) = children(pci, "gpu").next()
+            && let Some(rate) = links::rate_to_cpu(gpu)?
+        {
+            self.tree.link_to_cpu(vertex, rate);
         }
-        Ok(Branch::switch(below, uplink))
+        Ok(vertex)
     }
 
-    fn warn(&mut self, warning: &str) {
-        if !self.warnings.iter().any(|given| given == warning) {
-            self.warnings.push(warning.into());
+    /// NCCL passes over a `<pcilink>` whose target is not in the file, and so does this.
+    fn link_switches(&mut self, cpus: &[Node]) {
+        let mut by_bus_id = FxHashMap::default();
+        for pci in descendants(cpus, "pci") {
+            if let Some(id) = bus_id(pci, "busid")
+                && let Some(&vertex) = self.vertices.get(&pci.id())
+            {
+                by_bus_id.insert(id, vertex);
+            }
+        }
+        for link in descendants(cpus, "pcilink") {
+            let switch = link.parent().and_then(|pci| self.vertices.get(&pci.id()));
+            let target = bus_id(link, "target").and_then(|id| by_bus_id.get(&id));
+            if let (Some(&switch), Some(&target)) = (switch, target) {
+                self.tree.link_switches(switch, target);
+            }
         }
     }
 }

@@ -3,13 +3,17 @@
 use itertools::Itertools;
 use kanga_ir::units::Bandwidth;
 use kanga_support::figures::counted;
-use roxmltree::{Node, NodeId};
+use roxmltree::Node;
 
 use super::{
-    element::{attribute, class, descendants, has_class, number},
-    pcie,
+    device::{class, has_class},
+    pcie::{self, Tree},
 };
-use crate::import::{error::Error, server::Port};
+use crate::import::{
+    element::{attribute, descendants, number},
+    error::Error,
+    server::Port,
+};
 
 /// The names of bridges, tunnels and containers' interfaces start with these.
 const VIRTUAL_PREFIXES: [&str; 14] = [
@@ -21,22 +25,15 @@ const VIRTUAL_PREFIXES: [&str; 14] = [
 const MAX_MEGABITS: u32 = 10_000_000;
 const BYTES_PER_MEGABIT: u64 = 125_000;
 
-/// `slots` holds the `<pci>` element of each GPU.
-pub fn read(cpus: &[Node], slots: &[Node], warnings: &mut Vec<String>) -> Result<Vec<Port>, Error> {
-    let trees_with_gpus = slots
-        .iter()
-        .filter_map(|&slot| topmost_pci(slot))
-        .collect_vec();
-    let is_near_gpu =
-        |node: Node| topmost_pci(node).is_some_and(|top| trees_with_gpus.contains(&top));
+pub fn read(cpus: &[Node], tree: &Tree, warnings: &mut Vec<String>) -> Result<Vec<Port>, Error> {
     let nets = physical_nets(cpus, warnings);
     let mut ports = vec![];
     if nets.is_empty() {
         for card in descendants(cpus, "pci").filter(|&pci| has_class(pci, class::NETWORK)) {
             ports.push(Port {
-                rate: None,
                 pcie_share: pcie_share(card, 1)?,
-                is_near_gpu: is_near_gpu(card),
+                is_near_gpu: tree.is_near_gpu(card),
+                ..Port::default()
             });
         }
         return Ok(ports);
@@ -49,7 +46,8 @@ pub fn read(cpus: &[Node], slots: &[Node], warnings: &mut Vec<String>) -> Result
     let mut has_absurd_speed = false;
     for net in nets {
         let mut port = Port {
-            is_near_gpu: is_near_gpu(net),
+            is_near_gpu: tree.is_near_gpu(net),
+            rail: number(net, "rail")?,
             ..Port::default()
         };
         match number(net, "speed")? {
@@ -77,7 +75,7 @@ fn physical_nets<'a>(cpus: &[Node<'a, 'a>], warnings: &mut Vec<String>) -> Vec<N
     nets.retain(|&net| attribute(net, "net") != "0");
 
     let listed = nets.len();
-    let has_pci_port = nets.iter().any(|&net| topmost_pci(net).is_some());
+    let has_pci_port = nets.iter().any(|&net| is_on_pcie(net));
     nets.retain(|&net| !is_virtual(net, has_pci_port));
     if nets.len() < listed {
         let rows = counted((listed - nets.len()) as u64, "row");
@@ -88,7 +86,8 @@ fn physical_nets<'a>(cpus: &[Node<'a, 'a>], warnings: &mut Vec<String>) -> Vec<N
 
     // Each rank adds its own copy of an interface that has no place in the PCIe tree.
     let identity = |&net: &Node<'a, 'a>| {
-        let nic = topmost_pci(net).and(net.parent()).map(|nic| nic.id());
+        let nic = if is_on_pcie(net) { net.parent() } else { None };
+        let nic = nic.map(|nic| nic.id());
         (nic, attribute(net, "dev"), attribute(net, "name"))
     };
     nets.into_iter().unique_by(identity).collect()
@@ -97,7 +96,7 @@ fn physical_nets<'a>(cpus: &[Node<'a, 'a>], warnings: &mut Vec<String>) -> Vec<N
 /// An interface outside the PCIe tree is virtual if its name says so. It is also virtual if it is a
 /// plain socket, which has port 0, in a machine that has real cards besides.
 fn is_virtual(net: Node, has_pci_port: bool) -> bool {
-    if topmost_pci(net).is_some() {
+    if is_on_pcie(net) {
         return false;
     }
     let name = attribute(net, "name");
@@ -107,12 +106,8 @@ fn is_virtual(net: Node, has_pci_port: bool) -> bool {
     has_virtual_name || (has_pci_port && attribute(net, "port") == "0")
 }
 
-/// Two devices can reach each other without passing through a CPU if this is the same for both.
-fn topmost_pci(node: Node) -> Option<NodeId> {
-    let pcis = node
-        .ancestors()
-        .filter(|ancestor| ancestor.has_tag_name("pci"));
-    Some(pcis.last()?.id())
+fn is_on_pcie(net: Node) -> bool {
+    net.ancestors().any(|ancestor| ancestor.has_tag_name("pci"))
 }
 
 /// A sandbox may hang many ports under one made-up bridge. That is no card, and its link means

@@ -3,13 +3,13 @@
 use kanga_ir::units::Bandwidth;
 
 use super::inventory::Inventory;
-use crate::import::assumed::{gigabits, gigabytes};
+use crate::import::assumed::{gibibytes, gigabits, gigabytes};
 
 pub struct Family {
     /// The start of the names of its instance types.
     pub name: &'static str,
-    /// The rate of one NeuronLink, one way. AWS gives only a figure for a whole chip, which is
-    /// taken to count both directions of all its links.
+    /// The rate of one NeuronLink, one way. AWS gives only a figure for a whole chip, in GiB/s,
+    /// which is taken to count both directions of all its links.
     pub link_rate: Bandwidth,
     pub on_chip_rate: Bandwidth,
     pub port_rate: Bandwidth,
@@ -18,7 +18,7 @@ pub struct Family {
 
 const INF1: Family = Family {
     name: "inf1",
-    link_rate: gigabytes(8.0),
+    link_rate: gibibytes(8),
     on_chip_rate: gigabytes(25.0),
     port_rate: gigabits(100.0),
     devices_per_port: 16,
@@ -30,7 +30,7 @@ const INF2: Family = Family {
 };
 const TRN1: Family = Family {
     name: "trn1",
-    link_rate: gigabytes(48.0),
+    link_rate: gibibytes(48),
     on_chip_rate: gigabytes(400.0),
     port_rate: gigabits(100.0),
     devices_per_port: 2,
@@ -42,7 +42,7 @@ const TRN1N: Family = Family {
 };
 const TRN2: Family = Family {
     name: "trn2",
-    link_rate: gigabytes(128.0),
+    link_rate: gibibytes(128),
     on_chip_rate: gigabytes(700.0),
     port_rate: gigabits(200.0),
     devices_per_port: 1,

@@ -13,6 +13,7 @@ use petgraph::unionfind::UnionFind;
 use crate::import::{
     assumed,
     description::{Assumption, DescribedAxis},
+    gpu::{Gpu, Mount},
 };
 
 pub struct Fabric {
@@ -49,6 +50,49 @@ impl Fabric {
             switches: vec![],
             is_assumed: false,
         }
+    }
+
+    /// Returns the links that so many GPUs have on their model's usual board, for a file that
+    /// shows none. Cards get no links, since those need a bridge.
+    pub fn of_usual_board(model: &Gpu, size: usize) -> Fabric {
+        let full_mesh = |links: u32| {
+            let pairs = (0..size).permutations(2);
+            pairs.map(|pair| ((pair[0], pair[1]), links)).collect()
+        };
+        let mut fabric = Fabric::new(Technology::of(model), size, model.link_rate());
+        fabric.is_assumed = true;
+        match model.mount {
+            Mount::Card | Mount::Board => {}
+            Mount::Mesh { .. } => fabric.direct = full_mesh(model.links_per_pair()),
+            // Each of four GPUs shares its links out among the other three.
+            Mount::Hgx if size == 4 => fabric.direct = full_mesh(model.link_count / 3),
+            Mount::Hgx | Mount::Switched => {
+                let ports = (0..size).map(|gpu| (gpu, model.link_count));
+                fabric.switches.push(ports.collect());
+            }
+        }
+        fabric
+    }
+
+    /// Says why the model does not settle how so many GPUs are wired, if it does not.
+    pub fn why_no_usual_board(model: &Gpu, size: usize) -> Option<String> {
+        let name = model.name;
+        let link = Technology::of(model).link_name();
+        match model.mount {
+            Mount::Board if size > 1 => Some(format!(
+                "the file has no {link}s, and machines differ in how they wire those of {name}"
+            )),
+            Mount::Mesh { gpus } if size > gpus as usize => Some(format!(
+                "the file has more GPUs than one mesh of {name} joins"
+            )),
+            _ => None,
+        }
+    }
+
+    /// All of a machine's NVSwitches act as one switch, so the links to any of them add up.
+    pub fn add_switch_links(&mut self, device: usize, links: u32) {
+        self.switches.resize_with(1, BTreeMap::new);
+        *self.switches[0].entry(device).or_default() += links;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -133,6 +177,14 @@ impl Fabric {
 }
 
 impl Technology {
+    pub fn of(model: &Gpu) -> Technology {
+        if model.is_amd() {
+            Technology::Xgmi
+        } else {
+            Technology::NvLink
+        }
+    }
+
     pub fn link_name(self) -> &'static str {
         match self {
             Technology::NvLink => "NVLink",

@@ -31,6 +31,8 @@ pub struct Port {
     pub pcie_share: Option<Bandwidth>,
     /// Whether it reaches some GPU without passing through a CPU.
     pub is_near_gpu: bool,
+    /// The number of its rail, if the file gives one.
+    pub rail: Option<u32>,
 }
 
 impl Network {
@@ -71,14 +73,18 @@ impl Network {
             _ => port_rate,
         };
 
+        let ports_per_rail = ports_per_rail(&used, warnings);
+        // The language has one port on each rail, so those that share a rail are merged.
+        let merged = ports_per_rail.unwrap_or(1);
         let wiring = Wiring::Switch {
-            ports: Some(used.len() as u32),
-            rails: false,
+            ports: Some((used.len() / merged) as u32),
+            rails: ports_per_rail.is_some(),
         };
         let mut switch = DescribedAxis::new(Scope::Cluster, "host", size as usize, wiring);
-        switch.axis.bandwidth = usable_rate;
+        switch.axis.bandwidth = Bandwidth(usable_rate.0 * merged as u64);
         switch.axis.latency = self.latency;
         switch.comment = self.comment(used.len(), port_rate, usable_rate);
+        switch.comment += &rails_comment(&used, ports_per_rail);
         if !self.is_count_stated {
             switch.assume(Assumption::Ports);
         }
@@ -128,10 +134,37 @@ impl Network {
             comment += &format!(", leaving out {unused} of another speed or far from the GPUs");
         }
         comment.push('.');
-        if used > 1 {
-            comment += " If port k reaches only port k of the other hosts, add `rails = true`.";
-        }
         comment
+    }
+}
+
+/// Returns `None` unless the file puts the ports on several rails, with equally many on each.
+fn ports_per_rail(ports: &[&Port], warnings: &mut Vec<String>) -> Option<usize> {
+    let counts = ports.iter().counts_by(|port| port.rail);
+    if counts.len() == 1 {
+        return None;
+    }
+    match counts.values().all_equal_value() {
+        Ok(&count) if !counts.contains_key(&None) => Some(count),
+        _ => {
+            warnings.push(
+                "some network ports have no `rail`, or the rails differ in their numbers of \
+                 ports, so the import has no rails"
+                    .into(),
+            );
+            None
+        }
+    }
+}
+
+fn rails_comment(ports: &[&Port], ports_per_rail: Option<usize>) -> String {
+    match ports_per_rail {
+        Some(1) => " The file gives each a rail of its own.".into(),
+        Some(count) => format!(" The file puts {count} on each rail, and those count as one port."),
+        None if ports.len() > 1 && ports[0].rail.is_none() => {
+            " If port k reaches only port k of the other hosts, add `rails = true`.".into()
+        }
+        None => String::new(),
     }
 }
 

@@ -3,7 +3,11 @@
 use itertools::Itertools;
 use kanga_ir::units::Bandwidth;
 
-use crate::import::description::{Assumption, DescribedAxis};
+use crate::import::{
+    assumed,
+    description::{Assumption, DescribedAxis},
+    gpu::Gpu,
+};
 
 pub struct Pcie {
     pub root: Branch,
@@ -57,6 +61,23 @@ impl Pcie {
             root: cpu.expect("a machine has a device"),
             has_peer_access: true,
             warnings: vec![],
+        }
+    }
+
+    /// Completes a tree from a matrix, which gives no speeds. `cpus` has the branches under each.
+    pub fn of_model(cpus: Vec<Vec<Branch>>, model: Option<&Gpu>, devices: usize) -> Pcie {
+        let mut warnings = vec![];
+        if model.is_none() && devices > 1 {
+            warnings.push(format!(
+                "the matrix gives no PCIe speed, so {} is assumed: give --gpu MODEL to set it",
+                assumed::PCIE_RATE
+            ));
+        }
+        let cpu_link_rate = model.map_or(assumed::CPU_LINK_RATE, Gpu::cpu_link_rate);
+        Pcie {
+            root: Branch::system(cpus, cpu_link_rate),
+            has_peer_access: model.is_none_or(|model| model.has_peer_access),
+            warnings,
         }
     }
 
@@ -155,7 +176,7 @@ impl Branch {
 
 impl Uplink {
     /// This stands for a link that no traffic crosses, such as that of the root.
-    const UNLIMITED: Uplink = Uplink::stated(Bandwidth(u64::MAX));
+    pub(super) const UNLIMITED: Uplink = Uplink::stated(Bandwidth(u64::MAX));
 
     pub const fn stated(rate: Bandwidth) -> Uplink {
         Uplink {

@@ -6,7 +6,7 @@ use kanga_ir::{
     topology::{Axis, Scope, Wiring},
 };
 
-use super::{conf::Kind, tiers::Tiers};
+use super::{entries::Kind, tiers::Tiers};
 use crate::import::{
     assumed,
     description::{Assumption, DescribedAxis},
@@ -139,6 +139,14 @@ fn leaf_switch(preset: &Topology, tiers: &Tiers) -> Result<LeafSwitch, Error> {
         .next()
         .ok_or_else(no_ports)?
         .clone();
+    if matches!(axis.wiring, Wiring::Ring) {
+        // The ports that would lead to a node's two neighbours lead to the switch instead.
+        axis.wiring = Wiring::Switch {
+            ports: Some(2),
+            rails: false,
+        };
+        axis.routed = false;
+    }
     let Wiring::Switch { ports, rails } = &mut axis.wiring else {
         return Err(no_ports());
     };

@@ -6,38 +6,15 @@
 //! ```
 
 use kanga_support::text::{NOT_UTF_8, is_undecoded};
-use rustc_hash::FxHashSet;
 
-use super::hostlist::Expander;
+use super::{
+    entries::{Conf, Entry, Kind, MAX_NAMES},
+    hostlist::Expander,
+};
 use crate::import::{error::Error, excerpt::excerpt};
 
-/// These are the names in all the lists of a file, once ranges are expanded.
-const MAX_NAMES: usize = 500_000;
 /// A reply in mail or chat may put these before each line.
 const QUOTE_MARKS: [char; 2] = [' ', '>'];
-
-pub struct Conf {
-    pub kind: Kind,
-    /// At least one of them lists nodes.
-    pub entries: Vec<Entry>,
-}
-
-/// Slurm has two ways to describe a network, and a file uses one of them.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Switch,
-    Block,
-}
-
-/// A switch or a block.
-pub struct Entry {
-    pub line: usize,
-    pub name: String,
-    /// Its nodes as the file writes them, such as `gpu[01-04]`.
-    pub host_list: String,
-    pub nodes: Vec<String>,
-    pub switches: Vec<String>,
-}
 
 pub fn is_present(text: &str) -> bool {
     let mut keys = text.lines().map(without_comment).map(first_key);
@@ -47,7 +24,6 @@ pub fn is_present(text: &str) -> bool {
 pub fn read(text: &str) -> Result<Conf, Error> {
     let mut file_kind = None;
     let mut entries = vec![];
-    let mut names = FxHashSet::default();
     let mut expander = Expander::new(MAX_NAMES);
     for line in logical_lines(text) {
         let at_line = |cause: String| Error::at(line.number, cause);
@@ -59,18 +35,9 @@ pub fn read(text: &str) -> Result<Conf, Error> {
                 "the file mixes switches and blocks, which are two topologies: keep one kind";
             return Err(at_line(cause.into()));
         }
-        let entry = entry(&line, kind, &mut expander).map_err(at_line)?;
-        if !names.insert(entry.name.clone()) {
-            let name = excerpt(&entry.name);
-            return Err(at_line(format!("the name `{name}` is defined twice")));
-        }
-        entries.push(entry);
+        entries.push(entry(&line, kind, &mut expander).map_err(at_line)?);
     }
-    let has_nodes = entries.iter().any(|entry| !entry.nodes.is_empty());
-    match file_kind {
-        Some(kind) if has_nodes => Ok(Conf { kind, entries }),
-        _ => Err(Error::refused("the file lists no nodes")),
-    }
+    Conf::new(file_kind.unwrap_or(Kind::Switch), entries)
 }
 
 /// Returns `None` for a line that describes no wiring, such as `BlockSizes` or a shell's prompt.

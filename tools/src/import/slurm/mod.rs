@@ -1,4 +1,4 @@
-//! Reads Slurm's topology.conf, which is a tree of switches or a list of blocks.
+//! Reads Slurm's topology.conf or topology.yaml, which has a tree of switches or a list of blocks.
 //!
 //! The file says where the nodes are, and a preset says what is in them. Slurm's groups may differ
 //! in size, while a kanga topology is a product of axes. So each tier is made as wide as its widest
@@ -6,17 +6,21 @@
 
 mod axes;
 mod conf;
+mod entries;
 mod hostlist;
 mod layout;
 mod tiers;
+mod yaml;
+mod yaml_tree;
 
-use conf::Kind;
-pub use conf::is_present;
+pub use conf::is_present as has_conf;
+use entries::Kind;
 use itertools::Itertools;
 use kanga_ir::{Topology, topology::Scope};
 use kanga_support::figures::{counted, grouped};
 use layout::Layout;
 use tiers::Tiers;
+pub use yaml::is_present as has_yaml;
 
 use super::{description::Description, error::Error, excerpt::excerpt};
 
@@ -28,7 +32,11 @@ pub fn describe(
     preset: Option<&Topology>,
     warnings: &mut Vec<String>,
 ) -> Result<Description, Error> {
-    let conf = conf::read(text)?;
+    let conf = if has_conf(text) {
+        conf::read(text)?
+    } else {
+        yaml::read(text, warnings)?
+    };
     let tiers = tiers::find(&conf, warnings)?;
     let preset = preset.ok_or(Error::NeedsNode)?;
 

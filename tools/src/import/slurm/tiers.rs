@@ -10,7 +10,7 @@ use kanga_support::figures::counted;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use super::conf::{Conf, Entry, Kind};
+use super::entries::{Conf, Entry, Kind};
 use crate::import::{error::Error, excerpt::excerpt};
 
 pub struct Tiers<'a> {

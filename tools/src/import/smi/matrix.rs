@@ -1,7 +1,6 @@
 //! The matrix of `nvidia-smi topo -m`, and what its cells say about pairs of devices.
 
 use itertools::Itertools;
-use petgraph::unionfind::UnionFind;
 
 /// It keeps only the GPUs' rows. The first columns are the same GPUs, and the rest are network
 /// ports.
@@ -88,16 +87,4 @@ impl Matrix {
             _ => false,
         })
     }
-}
-
-/// Splits `gpus` into the connected components of a relation, ordered by their first GPUs.
-pub fn components(gpus: &[usize], are_joined: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
-    let mut sets = UnionFind::new(gpus.len());
-    for [first, second] in (0..gpus.len()).array_combinations() {
-        if are_joined(gpus[first], gpus[second]) {
-            sets.union(first, second);
-        }
-    }
-    let labelled = sets.into_labeling().into_iter().zip(gpus.iter().copied());
-    labelled.into_group_map().into_values().sorted().collect()
 }

@@ -8,23 +8,19 @@ mod nvlinks;
 mod parse;
 mod pcie;
 
-use kanga_support::figures::counted;
 use matrix::Matrix;
 pub use parse::is_present;
 
 use super::{
     error::Error,
-    gpu::Gpu,
+    gpu::{Gpu, counted_gpus},
     server::{Network, Port, Server},
 };
 
 pub fn read(text: &str, model: Option<&Gpu>, warnings: &mut Vec<String>) -> Result<Server, Error> {
     let matrix = parse::parse(text, warnings)?;
     let gpus = matrix.rows.len();
-    let mut what = counted(gpus as u64, "GPU");
-    if let Some(model) = model {
-        what += &format!(" ({}, from --gpu)", model.name);
-    }
+    let what = counted_gpus(gpus, model);
     Ok(Server {
         heading: vec![format!("From `nvidia-smi topo -m`: {what}.")],
         device_numbers: matrix.rows.iter().map(|row| row.gpu_number).collect(),

@@ -7,8 +7,9 @@
 use itertools::Itertools;
 use kanga_ir::units::Bandwidth;
 
-use super::matrix::{Matrix, components};
+use super::matrix::Matrix;
 use crate::import::{
+    components::components,
     error::Error,
     gpu::{Gpu, Mount},
     server::{Fabric, SwitchPorts, Technology},

@@ -3,16 +3,16 @@
 //! GPUs that are within some distance of each other hang under the same branch. So the tree is
 //! found from the top down, by splitting each group at the next shorter distance.
 
-use super::matrix::{Distance, Matrix, components};
+use super::matrix::{Distance, Matrix};
 use crate::import::{
     assumed,
+    components::components,
     gpu::Gpu,
     server::{Branch, Pcie, Uplink},
 };
 
 pub fn tree(matrix: &Matrix, model: Option<&Gpu>) -> Pcie {
-    let rate = model.map_or(assumed::PCIE_RATE, Gpu::pcie_rate);
-    let uplink = Uplink::assumed(rate);
+    let uplink = Uplink::assumed(model.map_or(assumed::PCIE_RATE, Gpu::pcie_rate));
     let split = |gpus: &[usize], distance: Distance| {
         components(gpus, |gpu, peer| {
             matrix.pcie_distance(gpu, peer) <= distance
@@ -32,19 +32,5 @@ pub fn tree(matrix: &Matrix, model: Option<&Gpu>) -> Pcie {
         }
         cpus.push(upper_switches);
     }
-
-    let mut warnings = vec![];
-    if model.is_none() && matrix.rows.len() > 1 {
-        warnings.push(format!(
-            "the matrix gives no PCIe speed, so {rate} is assumed: give --gpu MODEL to set it"
-        ));
-    }
-    Pcie {
-        root: Branch::system(
-            cpus,
-            model.map_or(assumed::CPU_LINK_RATE, Gpu::cpu_link_rate),
-        ),
-        has_peer_access: !model.is_some_and(Gpu::is_geforce),
-        warnings,
-    }
+    Pcie::of_model(cpus, model, matrix.rows.len())
 }

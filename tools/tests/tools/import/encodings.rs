@@ -2,7 +2,7 @@
 
 use kanga_tools::import::Imported;
 
-use super::{machine::try_import, nccl_xml, neuron, slurm, smi};
+use super::{amd, hwloc, machine::try_import, nccl_log, nccl_xml, neuron, slurm, slurm_yaml, smi};
 use crate::stray_bytes::{
     Reader, check_encodings, check_every_place, check_harmless, check_refused,
 };
@@ -15,7 +15,7 @@ fn importer(flags: &'static str) -> impl Reader<Imported> {
 }
 
 /// Returns a file of each format, with its flags.
-fn samples() -> [(String, &'static str); 5] {
+fn samples() -> [(String, &'static str); 9] {
     let ring = [vec![1, 2], vec![0, 2], vec![0, 1]];
     [
         (nccl_xml::sample(), "--nodes 2"),
@@ -23,6 +23,10 @@ fn samples() -> [(String, &'static str); 5] {
         (neuron::table("inf2.24xlarge", &ring), ""),
         (neuron::JSON.into(), ""),
         (slurm::SAMPLE.into(), SLURM_FLAGS),
+        (format!("```\n{}```", slurm_yaml::SAMPLE), SLURM_FLAGS),
+        (amd::sample(), "--gpu mi250x"),
+        (hwloc::sample(), ""),
+        (nccl_log::sample(), ""),
     ]
 }
 

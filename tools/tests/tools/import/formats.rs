@@ -33,6 +33,11 @@ fn other_files_are_named() {
 }
 
 #[test]
+fn words_above_a_matrix_do_not_make_it_yaml() {
+    assert!(try_import("Our GPU-topology:\nGPU0\nGPU0 X", "").is_ok());
+}
+
+#[test]
 fn no_flag_is_ignored() {
     let slurm = "SwitchName=s Nodes=a";
     let smi = "GPU0\nGPU0 X";
@@ -66,6 +71,17 @@ fn models_go_by_their_product_names_too() {
         ("NVIDIA GeForce RTX 4090 D", "rtx_4090"),
         ("GeForce RTX4090", "rtx_4090"),
         ("AMD Instinct MI300X", "mi300x"),
+        ("AMD Instinct MI300X VF", "mi300x"),
+        ("MI325X", "mi325x"),
+        ("AMD Instinct MI355 OAM", "mi355x"),
+        ("AMD Instinct MI250X/MI250", "mi250x"),
+        ("AMD Radeon AI PRO R9700", "r9700"),
+        ("Radeon RX 7900 XTX", "rx_7900"),
+        ("NVIDIA GB10", "gb10"),
+        ("NVIDIA RTX A4000", "rtx_a4000"),
+        ("NVIDIA RTX 4000 SFF Ada Generation", "rtx_4000_ada"),
+        ("NVIDIA GeForce RTX 4070 Ti SUPER", "rtx_4070"),
+        ("NVIDIA GH200 144G HBM3e", "gh200"),
     ] {
         let model = Gpu::named(name).unwrap();
         assert_eq!(Gpu::named(product), Some(model), "{product}");

@@ -5,8 +5,9 @@ use itertools::Itertools;
 use kanga_tools::import::{Error, MAX_BYTES};
 
 use super::{
+    amd, hwloc,
     machine::{assert_refused, elaborate, import, try_import},
-    nccl_xml, neuron, slurm, smi,
+    nccl_log, nccl_xml, neuron, slurm, slurm_yaml, smi,
 };
 
 #[test]
@@ -69,6 +70,10 @@ fn a_damaged_file_is_refused_or_gives_a_connected_machine() {
         (neuron::sample(), ""),
         (neuron::JSON.into(), ""),
         (slurm::SAMPLE.into(), "--node gb200_nvl72"),
+        (slurm_yaml::SAMPLE.into(), "--node dgx_h100"),
+        (amd::sample(), "--gpu mi250x"),
+        (hwloc::sample(), "--nodes 2"),
+        (nccl_log::sample(), "--nodes 2"),
     ] {
         let mut imported = 0;
         for _ in 0..TRIES {

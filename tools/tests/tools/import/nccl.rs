@@ -23,7 +23,7 @@ fn links_to_switches_add_up_to_one_port() {
     assert_eq!(machine.shape(), "switch(3)");
     assert_eq!(machine.rate(0, 2), 240.0);
     assert_eq!(machine.warnings, "");
-    machine.assert_says("= 0.92) # assumed: link rate, latency, further terms");
+    machine.assert_says("3.4 us, # assumed: link rate, latency, further terms");
 }
 
 #[test]
@@ -244,7 +244,59 @@ fn hosts_of_one_nvlink_domain_are_a_pod() {
     );
     assert_refused(&file, "--nodes 3", "not a multiple");
     let unequal = file.replacen("count=\"12\"", "count=\"9\"", 1);
-    assert_refused(&unequal, "", "a further host");
+    assert_refused(&unequal, "", "rank 0 has only 9 NVLinks");
+    let off_the_fabric = file.replacen(&link_to_switch(12), "", 1);
+    assert_refused(&off_the_fabric, "", "rank 0 has no NVLink");
+    assert_refused(&file.replace(&link_to_switch(12), ""), "", "a further host");
+    let one_missing = file.replace(&host(2), &linked_gpus(&[2], |_| link_to_switch(12)));
+    assert_refused(&one_missing, "", "has 1 GPU where the first has 2");
+}
+
+#[test]
+fn a_pcilink_joins_two_switches() {
+    let switch = |bus: u32, inside: String| pci(bus, "0x060400", 8, &inside);
+    let with_link = |link: &str| {
+        let first = switch(1, gpus(&[0, 1]) + link);
+        let second = switch(2, gpus(&[2, 3]));
+        let of_card = switch(3, nic(0, 16, 100_000));
+        system(&[first + &second + &of_card + &nic(1, 16, 100_000)])
+    };
+    let link_to = |bus: u32| format!(r#"<pcilink target="0000:{bus:02x}:00.0"/>"#);
+    let apart = import(&with_link(&link_to(99)), "");
+    assert_eq!(apart.rate(0, 2), 12.0);
+    apart.assert_says("2 network ports");
+    assert_eq!(import(&with_link(&link_to(2)), "").rate(0, 2), 24.0);
+    import(&with_link(&link_to(3)), "").assert_says("1 network port of");
+    // A switch has no link to itself, or to a GPU.
+    assert_eq!(
+        import(&with_link(&(link_to(1) + &link_to(12))), "").source,
+        apart.source
+    );
+}
+
+#[test]
+fn the_rails_of_the_ports_are_kept() {
+    let on_rails = |rails: [i32; 4]| {
+        let mut inside = linked_gpus(&[0, 1, 2, 3], |_| link_to_switch(12));
+        for (rail, number) in rails.into_iter().zip(0..) {
+            let attribute = format!("<net rail=\"{rail}\"");
+            inside += &nic(number, 16, 100_000).replace("<net", &attribute);
+        }
+        import(&system(&[inside]), "--nodes 2")
+    };
+    // Rank 4 is the first GPU of the other host.
+    assert_eq!(
+        on_rails([0, 1, 2, 3]).rates_from_first([4, 5, 6]),
+        [12.5, 0.0, 0.0]
+    );
+    assert_eq!(
+        on_rails([0, 0, 1, 1]).rates_from_first([4, 5, 6]),
+        [25.0, 25.0, 0.0]
+    );
+    for rails in [[-1; 4], [7; 4], [0, 0, 0, 1], [0, 1, 2, -1]] {
+        assert_eq!(on_rails(rails).rates_from_first([4, 5, 6]), [12.5; 3]);
+    }
+    on_rails([0, 0, 0, 1]).assert_says("so the import has no rails");
 }
 
 /// Returns hints with so many devices of a GPU's class.

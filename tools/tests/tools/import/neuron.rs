@@ -6,6 +6,10 @@ use kanga_ir::topology::Wiring;
 
 use super::machine::{assert_refused, elaborate, import, try_import};
 
+// These are 48 and 128 GiB/s, in GB/s.
+const TRN1_LINK: f64 = 51.54;
+const TRN2_LINK: f64 = 137.439;
+
 /// These are three devices of trn2, in a line.
 pub const JSON: &str = r#"[
   {"neuron_processes": [{"pid": 1}], "neuron_device": 0, "connected_to": [1], "nc_count": 4, "memory_size": 103079215104},
@@ -55,7 +59,7 @@ fn torus(sides: &[usize], devices: &[usize]) -> Vec<Vec<usize>> {
 fn a_torus_in_order_keeps_its_numbers() {
     let machine = import(&sample(), "--nodes 2");
     assert_eq!(machine.shape(), "switch(2) ring(4) ring(4) switch(2)");
-    assert_eq!(machine.rates_from_first([2, 32]), [48.0, 12.5]);
+    assert_eq!(machine.rates_from_first([2, 32]), [TRN1_LINK, 12.5]);
     machine.assert_says("ports = 8");
     assert!(!machine.source.contains("order"));
 }
@@ -103,7 +107,7 @@ fn what_only_looks_like_a_torus_is_a_graph() {
     let twisted = (0..16).map(neighbours).collect_vec();
     let machine = import(&table("trn1", &twisted), "");
     assert_eq!(machine.shape(), "switch(2) graph(16)");
-    assert_eq!(machine.rate(6, 8), 48.0);
+    assert_eq!(machine.rate(6, 8), TRN1_LINK);
     assert!(machine.rate(0, 4) > 0.0, "its devices pass traffic on");
 }
 
@@ -117,7 +121,7 @@ fn a_container_sees_a_part_of_the_machine() {
     in_line.assert_says("does not list (3, 11)");
 
     let apart = import(&table("inf2.48xlarge", &[vec![1], vec![], vec![9]]), "");
-    assert_eq!(apart.rate(2, 0), 48.0);
+    assert_eq!(apart.rate(2, 0), TRN1_LINK);
     apart.assert_says("one end only");
     assert_eq!(apart.rate(0, 4), 12.0);
     apart.assert_says("over PCIe is assumed");
@@ -133,7 +137,7 @@ fn logical_cores_are_the_ranks_and_processes_add_no_device() {
         | 5      | 8      | 4       | 96 GB  | 4         | 77  | a       |";
     let machine = import(file, "");
     assert_eq!(machine.shape(), "switch(4) full(2)");
-    assert_eq!(machine.rate(0, 4), 128.0);
+    assert_eq!(machine.rate(0, 4), TRN2_LINK);
     machine.assert_says("in this order: 4, 5.");
 }
 
@@ -150,12 +154,12 @@ fn both_forms_of_json_are_read() {
         "",
     );
     assert_eq!(machine.shape(), "switch(4) line(3)");
-    assert_eq!(machine.rate(0, 4), 128.0);
+    assert_eq!(machine.rate(0, 4), TRN2_LINK);
     machine.assert_says("assumed to be trn2");
 
     let instance = r#"{"instance_type": "inf2.24xlarge"}"#;
     let wrapped = format!(r#"{{"instance_info": {instance}, "devices": {JSON}}}"#);
-    assert_eq!(import(&wrapped, "").rate(0, 4), 48.0);
+    assert_eq!(import(&wrapped, "").rate(0, 4), TRN1_LINK);
     import(&wrapped.replace("inf2", "trn9"), "").assert_says("no figures for this kind");
 }
 
