@@ -87,7 +87,11 @@ impl<'a> Machine<'a> {
     /// A healthy group is moved to coordinate 0 on each axis that it does not extend along. A group
     /// with a fault is like no other.
     pub fn canonical_key(&self, ranks: &[Rank]) -> CanonicalKey {
-        let is_faulty = |&rank: &Rank| self.faulty_chips.contains(&self.topology.chip(rank));
+        // A dead port also cuts off the ranks that share it, which its fault does not name.
+        let is_faulty = |&rank: &Rank| {
+            self.faulty_chips.contains(&self.topology.chip(rank))
+                || self.topology.layer_with_dead_port(rank).is_some()
+        };
         let has_faults = ranks.iter().any(is_faulty);
         let mut offset = 0;
         for layer in self.topology.layers() {
@@ -142,7 +146,7 @@ fn faulty_chips(topology: &Topology) -> FxHashSet<Rank> {
         match *fault {
             Fault::Down { between } => ranges.extend(between.map(|rank| (rank.0, rank.0))),
             Fault::Slow { first, last, .. } => ranges.push((first.0, last.0)),
-            Fault::Absent { .. } => {}
+            Fault::PortDown { .. } | Fault::Absent { .. } => {}
         }
     }
     // Faults may overlap, and no rank is visited twice.

@@ -125,7 +125,7 @@ fn damages(fault: &Fault, layer: &Layer) -> bool {
     match fault {
         Fault::Down { .. } => true,
         Fault::Slow { axis, .. } => *axis == layer.axis.name,
-        Fault::Absent { .. } => false,
+        Fault::PortDown { .. } | Fault::Absent { .. } => false,
     }
 }
 

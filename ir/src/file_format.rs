@@ -2,7 +2,10 @@
 
 use kanga_support::{ErrorKind, memory::NotEnoughMemory, text::NOT_UTF_8};
 
-use crate::{Accumulate, Band, Collective, Order, Schedule, Topology, topology::TopologySpec};
+use crate::{
+    Accumulate, Band, Collective, Order, Schedule, Topology,
+    topology::{Fault, TopologySpec},
+};
 
 /// The version of both the JSON file and the listing.
 pub const FORMAT_VERSION: u64 = 1;
@@ -37,6 +40,9 @@ const FEATURES: [Feature; 4] = [
         is_used_by: |collective| collective.dtype.is_float8(),
     },
 ];
+
+/// The entry of `requires` for a topology in which a port is down.
+const PORT_DOWN: &str = "port_down";
 
 /// A message is cut after this many characters, because it may quote a line of any length.
 const MAX_MESSAGE_LENGTH: usize = 300;
@@ -116,7 +122,7 @@ pub(crate) fn check_version(version: Option<u64>) -> Result<(), ReadError> {
 }
 
 pub(crate) fn check_feature(feature: &str) -> Result<(), ReadError> {
-    if FEATURES.iter().any(|known| known.name == feature) {
+    if feature == PORT_DOWN || FEATURES.iter().any(|known| known.name == feature) {
         Ok(())
     } else {
         Err(ReadError::Requires(feature.into()))
@@ -127,7 +133,12 @@ pub(crate) fn check_feature(feature: &str) -> Result<(), ReadError> {
 pub(crate) fn required_features(schedule: &Schedule) -> Vec<&'static str> {
     let is_used = |feature: &&Feature| schedule.collectives.iter().any(feature.is_used_by);
     let used = FEATURES.iter().filter(is_used);
-    used.map(|feature| feature.name).collect()
+    let mut names: Vec<&str> = used.map(|feature| feature.name).collect();
+    let mut faults = schedule.topology.iter().flat_map(Topology::faults);
+    if faults.any(|fault| matches!(fault, Fault::PortDown { .. })) {
+        names.push(PORT_DOWN);
+    }
+    names
 }
 
 /// Validates the topology that a file describes, if it describes one.

@@ -30,6 +30,11 @@ pub fn grouped(count: u64) -> String {
     }
 }
 
+/// Rounds a ratio to four significant digits, as in `0.6472`.
+pub fn four_digits(ratio: f64) -> f64 {
+    format!("{ratio:.3e}").parse().unwrap_or(ratio)
+}
+
 /// Writes every digit of `value`, as in `1.048576 M`, in the largest unit that it reaches.
 ///
 /// Each unit is a name and a power of ten, and they must rise.

@@ -35,6 +35,7 @@ struct Part<'a> {
 struct Port {
     id: u32,
     bandwidth: f64,
+    is_dead: bool,
 }
 
 pub fn stitch(
@@ -47,6 +48,7 @@ pub fn stitch(
     let port = |&rank: &Rank| Port {
         id: layer.port(layer.site(rank)),
         bandwidth: layer.port_bandwidth(layer.site(rank)),
+        is_dead: layer.is_port_dead(layer.site(rank)),
     };
     let part = |positions| {
         let own_sites = ranks_at(sites, positions);
@@ -59,7 +61,9 @@ pub fn stitch(
     let parts = parts.iter().map(Vec::as_slice).map(part).collect_vec();
 
     let has_rails = matches!(layer.axis.wiring, Wiring::Switch { rails: true, .. });
-    let is_on_a_switch = machine.share_a_switch(sites);
+    let mut attached = sites.to_vec();
+    attached.retain(|&rank| !layer.is_port_dead(layer.site(rank)));
+    let is_on_a_switch = !attached.is_empty() && machine.share_a_switch(&attached);
     let mut families = vec![];
     if has_rails || !is_on_a_switch {
         families.extend(along_rails(machine, sites, &parts, find_cycles));
@@ -91,7 +95,8 @@ fn layer_with_the_ports<'a>(machine: &Machine<'a>, sites: &[Rank]) -> &'a Layer 
 /// Any port can send to any other. Ports with less than `least_bandwidth` are left idle.
 fn over_a_switch(parts: &[Part], least_bandwidth: f64) -> Option<Cycles> {
     let usable_ports = |part: &Part| {
-        let id_if_usable = |port: &Port| (port.bandwidth >= least_bandwidth).then_some(port.id);
+        let is_usable = |port: &Port| !port.is_dead && port.bandwidth >= least_bandwidth;
+        let id_if_usable = |port: &Port| is_usable(port).then_some(port.id);
         part.ports.iter().map(id_if_usable).collect_vec()
     };
     let port_counts = parts.iter().map(|part| count_ports(&usable_ports(part)));
@@ -172,7 +177,7 @@ fn along_rails(
 struct Rails {
     /// For each part, this is where the chip of each site lies within it.
     offsets: Vec<Vec<u32>>,
-    /// Whether each rail has a site in every part.
+    /// Whether each rail has a site with a working port in every part.
     is_complete: Vec<bool>,
 }
 
@@ -186,7 +191,12 @@ impl Rails {
         let offset = |&position: &usize| topology.chip(sites[position]).0 % width;
         let offsets_in = |part: &Part| part.positions.iter().map(offset).collect_vec();
         let offsets = parts.iter().map(offsets_in).collect_vec();
-        let is_everywhere = |offset| offsets.iter().all(|it| it.binary_search(offset).is_ok());
+        let is_everywhere = |offset| {
+            parts.iter().zip(&offsets).all(|(part, offsets)| {
+                let site = offsets.binary_search(offset);
+                site.is_ok_and(|site| !part.ports[site].is_dead)
+            })
+        };
         Rails {
             is_complete: offsets[0].iter().map(is_everywhere).collect(),
             offsets,

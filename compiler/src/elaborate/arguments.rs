@@ -69,6 +69,18 @@ impl<'a> Arguments<'a> {
         report.ok_or_add(read(named.value))
     }
 
+    /// Fails if both keys are given. `meaning` says what they both do.
+    pub fn check_not_both(&self, keys: [&str; 2], meaning: &str) -> Checked<()> {
+        let mut given = self.named.iter().filter(|named| keys.contains(&named.key));
+        let (Some(first), Some(second)) = (given.next(), given.next()) else {
+            return Ok(());
+        };
+        let message = format!("`{}` and `{}` both {meaning}", first.key, second.key);
+        Err(Diagnostic::error(second.key_span, message)
+            .label(first.key_span, "the other is here")
+            .help("keep one of them"))
+    }
+
     /// Reports that an argument is missing, unless an earlier error may be the cause.
     pub fn report_missing(&self, report: &mut Report, error: Diagnostic) {
         if self.is_complete {

@@ -51,7 +51,8 @@ const KEYS: [&str; 7] = [
     "oversubscription",
 ];
 
-static ALL_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| [&KEYS[..], &terms::KEYS].concat());
+pub(super) static ALL_KEYS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| [&KEYS[..], &terms::KEYS].concat());
 
 /// Returns `None` if the wiring is unknown. After any other error the wrong part is replaced by a
 /// harmless placeholder, so that the topology can still be checked.
@@ -100,6 +101,8 @@ pub(super) fn read(
             }
         }
         WiringKind::Spine => {
+            let meaning = "say how fast an uplink is";
+            report.ok_or_add(arguments.check_not_both(["bandwidth", "oversubscription"], meaning));
             let ratio = arguments.read(report, "oversubscription", values::ratio);
             Wiring::Spine {
                 oversubscription: ratio.unwrap_or(1.0),
@@ -122,7 +125,7 @@ pub(super) fn read(
     axis.routed = routed.unwrap_or(axis.routed);
     axis.peer = peer.unwrap_or(axis.peer);
     axis.terms = terms::read(report, &arguments);
-    if needs_bandwidth {
+    if needs_bandwidth || (kind == WiringKind::Spine && arguments.has("bandwidth")) {
         axis.bandwidth = bandwidth.unwrap_or(PLACEHOLDER_BANDWIDTH);
     }
     Some(WrittenAxis {
@@ -149,9 +152,6 @@ fn read_arguments<'a>(report: &mut Report, kind: WiringKind, call: &'a Call) -> 
 fn reason_to_refuse(kind: WiringKind, key: &str) -> Option<&'static str> {
     let is_spine = kind == WiringKind::Spine;
     let reason = match key {
-        "bandwidth" if is_spine => {
-            "an uplink has the bandwidth of the ports below it, divided by `oversubscription`"
-        }
         "routed" if is_spine => {
             "chips reach a spine through the switch before it, so set `routed` there"
         }

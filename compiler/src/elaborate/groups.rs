@@ -84,7 +84,7 @@ impl<'a> Grouper<'a> {
             None => find_gap(),
         };
         if let Some(gap) = gap {
-            report.add(disconnected(collective, span, gap));
+            report.add(disconnected(topology?, collective, span, gap));
         }
         Some(groups)
     }
@@ -236,13 +236,25 @@ fn add_members(
     Ok(())
 }
 
-fn disconnected(collective: &Word, span: Span, gap: Gap) -> Diagnostic {
+fn disconnected(topology: &Topology, collective: &Word, span: Span, gap: Gap) -> Diagnostic {
     let message = format!(
         "a group of `{}` is disconnected: rank {} cannot reach rank {}",
         collective.text, gap.from.0, gap.to.0
     );
     let note = "data is relayed by members of its own group, \
                 and by other chips only between `routed` links";
+    for rank in [gap.from, gap.to] {
+        if let Some(layer) = topology.layer_with_dead_port(rank) {
+            let axis = &layer.axis.name;
+            let cause = format!("the port of rank {} on `{axis}` is down", rank.0);
+            let help = "mark the rank `absent`, or, if it borrows another rank's port, \
+                        make both ports `slow` in place of `down`";
+            return Diagnostic::error(span, message)
+                .note(cause)
+                .note(note)
+                .help(help);
+        }
+    }
     let help = "add a link, set `routed = true` on the axes between them, or change the group";
     Diagnostic::error(span, message).note(note).help(help)
 }

@@ -60,7 +60,7 @@ pub(super) fn read(report: &mut Report, files: &mut Files, block: Block) -> Mach
     if !are_axes_right {
         faults.clear();
     }
-    let topology = match build(report, header, axes, faults) {
+    let topology = match build(report, header, &axes, faults) {
         Some(topology) if are_axes_right && are_faults_right => topology,
         _ => {
             return Machine {
@@ -131,12 +131,27 @@ fn axis_definitions<'a>(report: &mut Report, scopes: &'a Scopes) -> Vec<(Scope, 
     definitions
 }
 
-/// Builds the topology, or reports each of its errors at the place where that part was written.
+/// A fault that gives a bandwidth needs the figures of the machine, so that is then built twice.
 fn build(
     report: &mut Report,
     header: TopologySpec,
-    axes: Vec<WrittenAxis>,
-    faults: Vec<WrittenFault>,
+    axes: &[WrittenAxis],
+    mut faults: Vec<WrittenFault>,
+) -> Option<Topology> {
+    let topology = build_as_written(report, header.clone(), axes, &faults)?;
+    if !faults.iter().any(WrittenFault::gives_a_bandwidth) {
+        return Some(topology);
+    }
+    report.read_all(&mut faults, |_, fault| fault.resolve(&topology))?;
+    build_as_written(report, header, axes, &faults)
+}
+
+/// Builds the topology, or reports each of its errors at the place where that part was written.
+fn build_as_written(
+    report: &mut Report,
+    header: TopologySpec,
+    axes: &[WrittenAxis],
+    faults: &[WrittenFault],
 ) -> Option<Topology> {
     let spec = TopologySpec {
         axes: axes.iter().map(|written| written.axis.clone()).collect(),

@@ -5,7 +5,7 @@ use kanga_ir::{
     Protocol, Rank, Topology,
     topology::{Fault, Layer, Scope, Wiring},
 };
-use kanga_support::figures::counted;
+use kanga_support::figures::{counted, four_digits, rate};
 
 use super::report::{AxisReport, MachineReport, microseconds};
 
@@ -24,7 +24,11 @@ pub fn report_machine(topology: &Topology) -> MachineReport {
         axes: healthy.layers().iter().map(report_axis).collect(),
         chip_bandwidth: chip_bandwidth(healthy),
         node_bandwidth: node_bandwidth(healthy),
-        faults: topology.faults().iter().map(fault_in_words).collect(),
+        faults: topology
+            .faults()
+            .iter()
+            .map(|fault| fault_in_words(topology, fault))
+            .collect(),
     }
 }
 
@@ -92,7 +96,10 @@ fn remarks(layer: &Layer) -> Vec<String> {
             }
         }
         Wiring::Spine { oversubscription } => {
-            remarks.push(format!("oversubscribed {oversubscription}×"));
+            remarks.push(format!(
+                "oversubscribed {}×",
+                four_digits(*oversubscription)
+            ));
         }
         Wiring::Graph { edges, .. } => {
             let links = edges.iter().map(|edge| u64::from(edge.links)).sum();
@@ -124,9 +131,18 @@ fn remarks(layer: &Layer) -> Vec<String> {
     remarks
 }
 
-fn fault_in_words(fault: &Fault) -> String {
+fn fault_in_words(topology: &Topology, fault: &Fault) -> String {
     match *fault {
         Fault::Down { between: [a, b] } => format!("down: the link between {a} and {b}"),
+        Fault::PortDown {
+            first,
+            last,
+            ref axis,
+        } => {
+            let ports = if first == last { "port" } else { "ports" };
+            let ranks = Rank::range_in_words(first, last);
+            format!("down: the {ports} of {ranks} on {axis}")
+        }
         Fault::Slow {
             first,
             last,
@@ -134,7 +150,20 @@ fn fault_in_words(fault: &Fault) -> String {
             factor,
         } => {
             let ranks = Rank::range_in_words(first, last);
-            format!("slow: {ranks} on {axis}, at {factor}× its bandwidth")
+            let mut text = format!(
+                "slow: {ranks} on {axis}, at {}× its bandwidth",
+                four_digits(factor)
+            );
+            let mut layers = topology.layers().iter();
+            if let Some(layer) = layers.find(|layer| layer.axis.name == *axis)
+                && layer.axis.bandwidth.0 > 0
+            {
+                text += &format!(
+                    ", which is {}",
+                    rate(factor * layer.axis.bandwidth.0 as f64)
+                );
+            }
+            text
         }
         Fault::Absent { first, last } => format!("absent: {}", Rank::range_in_words(first, last)),
     }

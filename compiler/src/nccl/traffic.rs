@@ -110,7 +110,12 @@ impl AxisLinks<'_> {
     fn out_of(&self, part: &[Rank], coordinates: usize) -> f64 {
         let layer = self.layer;
         let sites = part.iter().map(|&rank| layer.site(rank));
-        let sites = sites.unique_by(|&site| layer.port(site)).collect_vec();
+        let mut sites = sites.unique_by(|&site| layer.port(site)).collect_vec();
+        // NCCL leaves dead ports out. Where that leaves none, only the bound knows the detour's price.
+        sites.retain(|&site| !layer.is_port_dead(site));
+        if sites.is_empty() {
+            return layer.rated_port_bandwidth(layer.site(part[0]));
+        }
         let share = |&site: &Rank| {
             let groups = self.groups_on_port[layer.port(site) as usize];
             self.out_of_site(site, coordinates) / f64::from(groups.max(1))

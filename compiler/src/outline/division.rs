@@ -52,7 +52,14 @@ enum RootRole {
 }
 
 impl Division {
-    pub fn new(cells: Vec<Cell>, kind: Kind, root: usize, form: Form) -> Division {
+    /// The members at the positions `stranded`, in rising order, have no way out of their cells.
+    pub fn new(
+        cells: Vec<Cell>,
+        kind: Kind,
+        root: usize,
+        form: Form,
+        stranded: &[usize],
+    ) -> Division {
         let locate_root = |(index, cell): (usize, &Cell)| {
             let within = cell.members.iter().position(|&member| member == root)?;
             Some((index, within))
@@ -75,6 +82,13 @@ impl Division {
             RootRole::OnlyAgent => eligible[root_cell] = vec![root_index],
             RootRole::Spare => eligible[root_cell].retain(|&index| index != root_index),
             RootRole::LikeAnyMember => {}
+        }
+        for (cell, indices) in cells.iter().zip(&mut eligible) {
+            let can_leave = |index: &usize| stranded.binary_search(&cell.members[*index]).is_err();
+            // If no member has a way out, relays have to find one.
+            if indices.iter().any(can_leave) {
+                indices.retain(can_leave);
+            }
         }
 
         let places = rail_places(&cells, &eligible, rail_count(&eligible, form));

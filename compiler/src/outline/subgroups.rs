@@ -12,7 +12,7 @@ use super::{
     Digit,
     division::{Division, Form},
     handover::Handover,
-    tier::{Tier, are_aligned},
+    tier::{Tier, are_aligned, stranded_members},
 };
 use crate::{
     compose::{Blocks, Composer, StagePosition, Task},
@@ -230,7 +230,14 @@ impl Tiering {
     pub fn new(topology: &Topology, divided: Rc<Subgroups>, tier: Tier, form: Form) -> Tiering {
         let divide = |group: &Subgroup| {
             let cells = tier.cells(topology, &group.seats, group.first_axis.unwrap_or(0));
-            Rc::new(Division::new(cells, divided.kind, group.root, form))
+            let stranded = stranded_members(topology, &group.members, &cells);
+            Rc::new(Division::new(
+                cells,
+                divided.kind,
+                group.root,
+                form,
+                &stranded,
+            ))
         };
         let divisions = divided.groups.iter().map(divide).collect_vec();
         Tiering {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use kanga_ir::{
     Rank, Topology,
-    topology::{Layer, Scope},
+    topology::{Layer, Router, Scope},
 };
 
 use crate::machine::{extends_along, positions_by_rank};
@@ -103,6 +103,32 @@ fn group_of(seats: &[Rank], members: &[usize]) -> Cell {
         members: members.to_vec(),
         places: (0..members.len() as u32).collect(),
     }
+}
+
+/// Returns, in rising order, the positions of the members that a dead port cuts off from all other
+/// cells.
+pub fn stranded_members(topology: &Topology, members: &[Rank], cells: &[Cell]) -> Vec<usize> {
+    if !topology.layers().iter().any(Layer::has_detached_sites) {
+        return vec![];
+    }
+    let mut router = Router::new(topology);
+    let mut stranded = vec![];
+    for cell in cells {
+        let other_cells = cells.iter().filter(|other| other.seat != cell.seat);
+        let others = other_cells.flat_map(|other| &other.members);
+        for &position in &cell.members {
+            let member = members[position];
+            if topology.layer_with_dead_port(member).is_some()
+                && !others
+                    .clone()
+                    .any(|&other| router.reaches(member, members[other]))
+            {
+                stranded.push(position);
+            }
+        }
+    }
+    stranded.sort_unstable();
+    stranded
 }
 
 /// Whether successive cells of these sizes are blocks of the pairwise sum. The sum of the cells' sums is

@@ -43,7 +43,7 @@ impl<'a> AxisFigures<'a> {
         let distances = along_axis.map(|&seat| f64::from(layer.distance(first, seat)));
         let distances = distances.collect_vec();
         let extent = distances.len();
-        let capacity = layer.capacity(layer.site(group.members[0]), false);
+        let capacity = capacity_at(layer, group.members[0]);
         let crossing = all.iter().filter(|it| extends_along(layer, &it.seats));
         let mut figures = AxisFigures {
             layer,
@@ -67,7 +67,7 @@ impl<'a> AxisFigures<'a> {
             figures.latency += switch.axis.latency.seconds();
             figures.message = figures.message.max(switch.charges.message);
             let sharers = most_on_one_port(switch, crossing.clone().flat_map(|it| &it.members));
-            let port = switch.capacity(switch.site(group.members[0]), false);
+            let port = capacity_at(switch, group.members[0]);
             figures.capacity = figures.capacity.min(port * figures.sharers / sharers);
             figures.link_bandwidth = figures.capacity;
         }
@@ -107,6 +107,16 @@ impl<'a> AxisFigures<'a> {
     /// This many groups share a site or a port.
     pub fn sharing_groups(&self) -> f64 {
         self.sharers / self.own_sharers
+    }
+}
+
+/// The member stands for its whole group, whose other ports work even if its own is dead.
+fn capacity_at(layer: &Layer, member: Rank) -> f64 {
+    let site = layer.site(member);
+    if layer.is_port_dead(site) {
+        layer.rated_port_bandwidth(site)
+    } else {
+        layer.capacity(site, false)
     }
 }
 

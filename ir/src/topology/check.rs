@@ -157,7 +157,7 @@ fn check_spine(axis: &Axis, oversubscription: f64, inner: &[Axis]) -> Result<(),
             "spine `{name}` joins copies of a switch, but no switch between chips comes before it"
         ));
     }
-    if !OVERSUBSCRIPTIONS.contains(&oversubscription) {
+    if axis.bandwidth.0 == 0 && !OVERSUBSCRIPTIONS.contains(&oversubscription) {
         return Err(format!(
             "spine `{name}` needs an oversubscription above 0 and up to a million, such as 1 or 2"
         ));
@@ -202,6 +202,18 @@ fn check_fault(fault: &Fault, axes: &[Axis], ranks: u32) -> Result<(), String> {
             check_rank(*b, ranks)
         }
         Fault::Absent { first, last } => check_range(*first, *last, ranks),
+        Fault::PortDown { first, last, axis } => {
+            check_range(*first, *last, ranks)?;
+            let wiring = &find_axis(axes, axis)?.wiring;
+            if !wiring.is_switched() {
+                return Err(format!(
+                    "axis `{}` is a {wiring}, and only a switch or a spine has ports: \
+                     name the two ends of a link, as in `down(0, 1)`",
+                    word(axis)
+                ));
+            }
+            Ok(())
+        }
         Fault::Slow {
             first,
             last,
@@ -209,9 +221,7 @@ fn check_fault(fault: &Fault, axes: &[Axis], ranks: u32) -> Result<(), String> {
             factor,
         } => {
             check_range(*first, *last, ranks)?;
-            if axes.iter().all(|known| known.name != *axis) {
-                return Err(format!("there is no axis `{}`", word(axis)));
-            }
+            find_axis(axes, axis)?;
             if !SLOW_FACTORS.contains(factor) {
                 let meaning = "`factor` is the fraction of bandwidth that is left";
                 return Err(format!("{meaning}: above 0 and at most 1"));
@@ -219,6 +229,11 @@ fn check_fault(fault: &Fault, axes: &[Axis], ranks: u32) -> Result<(), String> {
             Ok(())
         }
     }
+}
+
+fn find_axis<'a>(axes: &'a [Axis], name: &str) -> Result<&'a Axis, String> {
+    let found = axes.iter().find(|axis| axis.name == name);
+    found.ok_or_else(|| format!("there is no axis `{}`", word(name)))
 }
 
 fn check_range(first: Rank, last: Rank, ranks: u32) -> Result<(), String> {

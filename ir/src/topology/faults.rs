@@ -35,7 +35,9 @@ pub(super) fn damage_links(
             let below = layers[last_switched(&layers[..index])].clone();
             layers[index].below = Some(Box::new(below));
         }
-        layers[index].slow_factors = slow_factors(&layers[index], faults);
+        let factors = slow_factors(&layers[index], faults);
+        layers[index].has_dead_ports = factors.contains(&0.0);
+        layers[index].slow_factors = factors;
     }
     Ok(())
 }
@@ -63,8 +65,8 @@ fn find_cuts(
                 part: Part::Fault(index),
                 message: format!(
                     "no direct link joins ranks {} and {}, so none can be down: \
-                     for a port on a switch, use `slow` or `absent`",
-                    a.0, b.0
+                     for a port on a switch, use `slow` or `absent`, or `down({}, axis = NAME)`",
+                    a.0, b.0, a.0
                 ),
             }),
         }
@@ -96,19 +98,21 @@ fn find_cut(layers: &[Layer], ranks_per_chip: u32, a: Rank, b: Rank) -> Option<C
 }
 
 /// Returns the fraction of its bandwidth that each port has left, or nothing if none is slow. A
-/// port that several faults slow runs at the least of their factors.
+/// port that several faults slow runs at the least of their factors, and a dead one has none left.
 fn slow_factors(layer: &Layer, faults: &[Fault]) -> Vec<f64> {
     let mut slowed = vec![];
     for fault in faults {
-        if let Fault::Slow {
-            first,
-            last,
-            axis,
-            factor,
-        } = fault
-            && *axis == layer.axis.name
-        {
-            slowed.push((first.0..last.0 + 1, *factor));
+        match fault {
+            Fault::Slow {
+                first,
+                last,
+                axis,
+                factor,
+            } if *axis == layer.axis.name => slowed.push((first.0..last.0 + 1, *factor)),
+            Fault::PortDown { first, last, axis } if *axis == layer.axis.name => {
+                slowed.push((first.0..last.0 + 1, 0.0));
+            }
+            _ => {}
         }
     }
     if slowed.is_empty() {

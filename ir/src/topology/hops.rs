@@ -19,14 +19,14 @@ impl Layer {
             return None;
         }
         match self.axis.wiring {
-            Wiring::Switch { .. } => Some(self.through_switch(from, to)),
+            Wiring::Switch { .. } => self.through_switch(from, to),
             Wiring::Spine { .. } => {
                 // Traffic between two sites of one switch never goes up to the spine.
                 let below = self.below()?;
                 if below.instance(from) == below.instance(to) {
                     return None;
                 }
-                Some(self.through_switch(from, to))
+                self.through_switch(from, to)
             }
             Wiring::Graph { .. } => self.graph_hop(self.graph()?, from, to),
             Wiring::Full | Wiring::Ring | Wiring::Line => self.direct_link(from, to),
@@ -40,6 +40,7 @@ impl Layer {
         let joins_every_pair = match (self.graph(), &self.axis.wiring) {
             (Some(graph), _) => graph.share_a_fabric(sites().map(|site| self.coordinate(site))),
             (None, Wiring::Full) => self.down.is_empty(),
+            (None, _) if self.has_detached_sites() => sites().all(|site| self.is_attached(site)),
             (None, wiring) => wiring.is_switched(),
         };
         joins_every_pair && sites().map(|site| self.instance(site)).all_equal()
@@ -67,15 +68,18 @@ impl Layer {
     }
 
     /// Goes up through the ports and uplinks below to this switch or spine, and down again.
-    fn through_switch(&self, from: Rank, to: Rank) -> Route {
+    fn through_switch(&self, from: Rank, to: Rank) -> Option<Route> {
+        if self.is_port_dead(from) || self.is_port_dead(to) {
+            return None;
+        }
         let mut route = match self.below() {
-            Some(below) => below.through_switch(from, to),
+            Some(below) => below.through_switch(from, to)?,
             None => Route::empty_hop(),
         };
         route.latency += self.axis.latency.seconds();
         route.add(self.port_leg(from, Direction::Out));
         route.add(self.port_leg(to, Direction::In));
-        route
+        Some(route)
     }
 
     fn graph_hop(&self, graph: &Graph, from: Rank, to: Rank) -> Option<Route> {

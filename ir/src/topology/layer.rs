@@ -45,6 +45,8 @@ pub struct Layer {
     graph: Option<Arc<Graph>>,
     /// The fraction of its bandwidth that each port has left. It is empty if nothing is slow.
     pub(super) slow_factors: Vec<f64>,
+    /// Whether any of those fractions is zero.
+    pub(super) has_dead_ports: bool,
     /// The pairs of sites whose link is down, each with the lower site first.
     pub(super) down: FxHashSet<(Rank, Rank)>,
 }
@@ -107,6 +109,7 @@ impl Layer {
             below,
             graph,
             slow_factors: vec![],
+            has_dead_ports: false,
             down: FxHashSet::default(),
         }
     }

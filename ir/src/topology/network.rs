@@ -125,7 +125,7 @@ impl Builder<'_> {
                 self.join_freely(site_vertex(layer, site, Direction::Out), port_out);
                 self.join_freely(port_in, site_vertex(layer, site, Direction::In));
             }
-            if added_ports.insert(layer.port(site)) {
+            if !layer.is_port_dead(site) && added_ports.insert(layer.port(site)) {
                 let switch = self.switch_vertex(axis, site);
                 let latency = layer.axis.latency.seconds();
                 let leg = |direction| layer.port_leg(site, direction);

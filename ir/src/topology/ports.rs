@@ -13,6 +13,33 @@ impl Layer {
         self.rated_port_bandwidth(site) * self.slow_factor(site)
     }
 
+    /// Whether the site's own port on this switch, or its switch's uplink to this spine, is down.
+    pub fn is_port_dead(&self, site: Rank) -> bool {
+        self.has_dead_ports && self.slow_factor(site) == 0.0
+    }
+
+    /// Whether no dead port or uplink lies between the site and this switch or spine.
+    #[inline]
+    pub fn is_attached(&self, site: Rank) -> bool {
+        !self.and_those_below().any(|layer| layer.is_port_dead(site))
+    }
+
+    /// Whether a dead port or uplink keeps any site from this switch or spine.
+    pub fn has_detached_sites(&self) -> bool {
+        self.and_those_below().any(|layer| layer.has_dead_ports)
+    }
+
+    /// Gives a spine whose uplinks have a bandwidth of their own the ratio that follows from that.
+    pub(super) fn derive_oversubscription(&mut self) {
+        if let Some(below) = self.below()
+            && self.axis.bandwidth.0 > 0
+        {
+            let ports = below.rated_instance_bandwidth(Rank(0));
+            let oversubscription = ports / self.axis.bandwidth.0 as f64;
+            self.axis.wiring = Wiring::Spine { oversubscription };
+        }
+    }
+
     /// Returns the fraction of its bandwidth that the site's port has left.
     pub(super) fn slow_factor(&self, site: Rank) -> f64 {
         if self.slow_factors.is_empty() {
@@ -22,10 +49,12 @@ impl Layer {
         }
     }
 
-    fn rated_port_bandwidth(&self, site: Rank) -> f64 {
+    /// Returns what [`Layer::port_bandwidth`] would be without faults.
+    pub fn rated_port_bandwidth(&self, site: Rank) -> f64 {
         let one_port = self.axis.bandwidth.0 as f64;
         if let Wiring::Spine { oversubscription } = self.axis.wiring
             && let Some(below) = self.below()
+            && self.axis.bandwidth.0 == 0
         {
             return below.rated_instance_bandwidth(site) / oversubscription;
         }
@@ -47,6 +76,9 @@ impl Layer {
         let size = f64::from(self.axis.size);
         let one_port = self.axis.bandwidth.0 as f64;
         match (&self.axis.wiring, self.below()) {
+            (Wiring::Spine { .. }, Some(below)) if self.axis.bandwidth.0 > 0 => {
+                size * f64::from(below.rail_count()) * one_port
+            }
             (Wiring::Spine { oversubscription }, Some(below)) => {
                 let uplinks = size * below.rails_by_bandwidth(site);
                 uplinks * below.rated_instance_bandwidth(site) / oversubscription
@@ -69,6 +101,16 @@ impl Layer {
         };
         let whole_node = f64::from(self.ports_per_node(ports)) * self.axis.bandwidth.0 as f64;
         whole_node / self.rated_port_bandwidth(site)
+    }
+
+    /// A chip that has several ports is on one rail, since it uses them as one.
+    fn rail_count(&self) -> u32 {
+        match self.axis.wiring {
+            Wiring::Switch { rails: true, .. } => {
+                self.shared_ports().unwrap_or(self.chips_per_node)
+            }
+            _ => 1,
+        }
     }
 
     /// This holds only for a cluster's switch, whose span is one run from the chips outward.

@@ -4,6 +4,7 @@
 //! answer most questions of reachability without a search.
 
 use petgraph::unionfind::UnionFind;
+use rustc_hash::FxHashMap;
 
 use super::{forwarding::routed, graph::Graph, layer::Layer, spec::Wiring};
 use crate::Rank;
@@ -21,6 +22,7 @@ impl Regions {
         for layer in routed(layers) {
             match layer.graph() {
                 Some(graph) => join_over_graph(&mut sets, layer, graph),
+                None if layer.has_detached_sites() => join_attached_sites(&mut sets, layer),
                 None => join_over_regular_axis(&mut sets, layer),
             }
         }
@@ -34,6 +36,15 @@ impl Regions {
     /// Two sites have the same label exactly if they are in the same region.
     pub fn label(&self, site: Rank) -> u32 {
         self.labels[site.0 as usize]
+    }
+}
+
+/// The site that names a switch may itself be cut off, so the first attached one stands for it.
+fn join_attached_sites(sets: &mut UnionFind<u32>, layer: &Layer) {
+    let mut first_sites = FxHashMap::default();
+    for site in layer.sites().filter(|&site| layer.is_attached(site)) {
+        let first = *first_sites.entry(layer.instance(site)).or_insert(site);
+        sets.union(site.0, first.0);
     }
 }
 

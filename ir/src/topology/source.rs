@@ -178,6 +178,10 @@ impl<'a> Printer<'a> {
         match fault {
             Fault::Down { between: [a, b] } => format!("down({}, {})", a.0, b.0),
             Fault::Absent { first, last } => format!("absent({} .. {})", first.0, last.0),
+            Fault::PortDown { first, last, axis } => {
+                let axis = self.printed_axis_name(axis);
+                format!("down({} .. {}, axis = {axis})", first.0, last.0)
+            }
             Fault::Slow {
                 first,
                 last,
@@ -185,12 +189,16 @@ impl<'a> Printer<'a> {
                 factor,
             } => {
                 let ranks = format!("{} .. {}", first.0, last.0);
-                let axis = match self.axes.iter().position(|known| known.name == *axis) {
-                    Some(index) => self.axis_names[index].clone(),
-                    None => respell(axis),
-                };
+                let axis = self.printed_axis_name(axis);
                 format!("slow({ranks}, axis = {axis}, factor = {factor})")
             }
+        }
+    }
+
+    fn printed_axis_name(&self, name: &str) -> String {
+        match self.axes.iter().position(|known| known.name == name) {
+            Some(index) => self.axis_names[index].clone(),
+            None => respell(name),
         }
     }
 }
@@ -217,7 +225,6 @@ impl LinkDefaults {
 /// out. Edges with the axis's own latency come first, since they are the ones that it describes.
 fn stated_bandwidth(axis: &Axis) -> Bandwidth {
     match &axis.wiring {
-        Wiring::Spine { .. } => Bandwidth(0),
         Wiring::Graph { edges, .. } => {
             let kinds = edges
                 .iter()
@@ -229,7 +236,7 @@ fn stated_bandwidth(axis: &Axis) -> Bandwidth {
                 .max()
                 .map_or(Bandwidth(0), |(.., bandwidth)| bandwidth)
         }
-        Wiring::Switch { .. } | Wiring::Full | Wiring::Ring | Wiring::Line => axis.bandwidth,
+        _ => axis.bandwidth,
     }
 }
 
@@ -246,7 +253,9 @@ fn axis_arguments(axis: &Axis, defaults: &LinkDefaults) -> String {
         terms,
     } = axis;
     let mut arguments = Arguments(vec![size.to_string()]);
-    if let Wiring::Spine { oversubscription } = wiring {
+    if let Wiring::Spine { oversubscription } = wiring
+        && defaults.bandwidth.0 == 0
+    {
         arguments.add("oversubscription", oversubscription);
     }
     if defaults.bandwidth.0 > 0 {

@@ -54,8 +54,8 @@ pub struct Axis {
     pub size: u32,
     #[serde(flatten)]
     pub wiring: Wiring,
-    /// The bandwidth of one link or port, in one direction. It is zero for a spine, whose uplinks
-    /// take theirs from the ports below, and for a graph, whose links each have their own.
+    /// The bandwidth of one link or port, in one direction. It is zero for a graph, whose links
+    /// each have their own, and for a spine whose uplinks take theirs from the ports below.
     #[serde(rename = "bytes_per_second")]
     pub bandwidth: Bandwidth,
     /// The latency of a whole hop. A spine's comes on top of its switch's.
@@ -103,7 +103,8 @@ pub enum Wiring {
     },
     /// It joins copies of the last switch or spine before it, by one uplink from each.
     Spine {
-        /// The total bandwidth of a switch's ports, divided by that of its uplink.
+        /// The total bandwidth of a switch's ports, divided by that of its uplink. If the axis has
+        /// a bandwidth of its own, a topology works this out from that.
         oversubscription: f64,
     },
     /// Every pair has a link of its own.
@@ -152,6 +153,13 @@ impl Edge {
 pub enum Fault {
     /// The direct link between two ranks, or between their chips, carries nothing either way.
     Down { between: [Rank; 2] },
+    /// On a switch, the ports of these ranks carry nothing either way. On a spine, the same holds
+    /// for the uplinks of their switches.
+    PortDown {
+        first: Rank,
+        last: Rank,
+        axis: String,
+    },
     /// On one axis, the links of these ranks have only `factor` of their bandwidth.
     Slow {
         first: Rank,

@@ -62,7 +62,9 @@ impl Topology {
         };
         let mut layers = vec![];
         for axis in axes {
-            layers.push(Layer::new(axis, &layers, counts));
+            let mut layer = Layer::new(axis, &layers, counts);
+            layer.derive_oversubscription();
+            layers.push(layer);
         }
         faults::damage_links(&faults, &mut layers, counts.per_chip)?;
         Ok(Topology {
@@ -174,6 +176,12 @@ impl Topology {
 
     pub fn is_absent(&self, rank: Rank) -> bool {
         self.absent.contains(&rank.0)
+    }
+
+    /// Returns the innermost switch or spine on which the port of `rank` is down.
+    pub fn layer_with_dead_port(&self, rank: Rank) -> Option<&Layer> {
+        let mut layers = self.layers.iter();
+        layers.find(|layer| layer.has_dead_ports && layer.is_port_dead(layer.site(rank)))
     }
 
     /// Returns the ranks that are not absent, in rising order.

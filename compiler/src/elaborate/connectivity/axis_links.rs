@@ -65,6 +65,9 @@ impl<'a> AxisLinks<'a> {
         let mut members = Vec::with_capacity(ranks.len());
         for (vertex, &rank) in (0..).zip(ranks) {
             let site = self.layer.site(rank);
+            if !self.layer.is_attached(site) {
+                continue;
+            }
             members.push(Member {
                 instance: self.layer.instance(site),
                 site,

@@ -122,6 +122,7 @@ impl Parser {
             "switch" => topology::add_switch(self.topology()?, &mut line)?,
             "link" => topology::add_link(self.topology()?, &mut line)?,
             "down" => topology::add_down(self.topology()?, &mut line)?,
+            "port_down" => topology::add_port_down(self.topology()?, &mut line)?,
             "slow" => topology::add_slow(self.topology()?, &mut line)?,
             "absent" => topology::add_absent(self.topology()?, &mut line)?,
             "collective" => self.open_collective(&mut line)?,

@@ -91,6 +91,13 @@ pub fn add_down(spec: &mut TopologySpec, line: &mut Line) -> Result<(), LineErro
     Ok(())
 }
 
+pub fn add_port_down(spec: &mut TopologySpec, line: &mut Line) -> Result<(), LineError> {
+    let (first, last) = parse_ranks(line)?;
+    let axis = line.field("axis")?;
+    spec.faults.push(Fault::PortDown { first, last, axis });
+    Ok(())
+}
+
 pub fn add_slow(spec: &mut TopologySpec, line: &mut Line) -> Result<(), LineError> {
     let (first, last) = parse_ranks(line)?;
     spec.faults.push(Fault::Slow {

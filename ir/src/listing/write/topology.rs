@@ -94,6 +94,15 @@ fn write_speed(bandwidth: Bandwidth, latency: Latency, out: &mut dyn Write) -> i
 fn write_fault(fault: &Fault, out: &mut dyn Write) -> io::Result<()> {
     match fault {
         Fault::Down { between: [a, b] } => writeln!(out, "  down {} {}", a.0, b.0),
+        Fault::PortDown { first, last, axis } => {
+            writeln!(
+                out,
+                "  port_down {}..{} axis={}",
+                first.0,
+                last.0,
+                name_word(axis)
+            )
+        }
         Fault::Slow {
             first,
             last,

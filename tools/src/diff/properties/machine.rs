@@ -147,6 +147,13 @@ fn canonical_faults(topology: &Topology) -> Vec<Fault> {
 fn spell_fault(fault: &Fault) -> String {
     match fault {
         Fault::Down { between: [a, b] } => format!("down({}, {})", a.min(b).0, a.max(b).0),
+        Fault::PortDown { first, last, axis } => {
+            format!(
+                "down({}, axis = {})",
+                spell_ranks(*first, *last),
+                word(axis)
+            )
+        }
         Fault::Absent { first, last } => format!("absent({})", spell_ranks(*first, *last)),
         Fault::Slow {
             first,

@@ -177,7 +177,7 @@ fn legend_entries(
     let faults = scene.topology.map_or(&[][..], |topology| topology.faults());
     if faults
         .iter()
-        .any(|fault| matches!(fault, Fault::Down { .. }))
+        .any(|fault| matches!(fault, Fault::Down { .. } | Fault::PortDown { .. }))
     {
         entries.push(LegendEntry::new(CROSS, "down"));
     }

@@ -5,7 +5,10 @@ use kanga_ir::{
     Rank, Schedule, Topology,
     topology::{Axis, Edge, Fault, Layer, Link, Wiring},
 };
-use kanga_support::{figures::counted, text::word};
+use kanga_support::{
+    figures::{counted, four_digits},
+    text::word,
+};
 
 use super::faults::layer_named;
 use crate::view::markup::duration;
@@ -43,7 +46,8 @@ fn shape_and_speed(axis: &Axis) -> String {
             format!("{shape}, {bandwidth}, {latency}")
         }
         Wiring::Spine { oversubscription } => {
-            format!("{shape}, oversubscribed {oversubscription}:1, {latency}")
+            let ratio = four_digits(*oversubscription);
+            format!("{shape}, oversubscribed {ratio}:1, {latency}")
         }
         Wiring::Graph { edges, .. } => match figures_of_edges(edges) {
             Some(figures) => format!("{shape}, {figures}"),
@@ -55,7 +59,7 @@ fn shape_and_speed(axis: &Axis) -> String {
 /// Returns the word that a source uses for this kind of fault.
 pub fn fault_kind(fault: &Fault) -> &'static str {
     match fault {
-        Fault::Down { .. } => "down",
+        Fault::Down { .. } | Fault::PortDown { .. } => "down",
         Fault::Slow { .. } => "slow",
         Fault::Absent { .. } => "absent",
     }
@@ -64,13 +68,21 @@ pub fn fault_kind(fault: &Fault) -> &'static str {
 pub fn fault(fault: &Fault) -> String {
     match fault {
         Fault::Down { between: [a, b] } => format!("between {a} and {b}"),
+        Fault::PortDown { first, last, axis } => {
+            format!("{} on {}", rank_range(*first, *last), word(axis))
+        }
         Fault::Absent { first, last } => rank_range(*first, *last),
         Fault::Slow {
             first,
             last,
             axis,
             factor,
-        } => format!("{} on {}, ×{factor}", rank_range(*first, *last), word(axis)),
+        } => format!(
+            "{} on {}, ×{}",
+            rank_range(*first, *last),
+            word(axis),
+            four_digits(*factor)
+        ),
     }
 }
 
@@ -89,6 +101,17 @@ pub fn tooltip_of_faults(topology: &Topology, indices: &[usize]) -> String {
 fn explain_fault(topology: &Topology, fault: &Fault) -> String {
     match *fault {
         Fault::Down { between: [a, b] } => format!("The link between {a} and {b} is down."),
+        Fault::PortDown {
+            first,
+            last,
+            ref axis,
+        } => {
+            format!(
+                "On {}, the port of {} is down.",
+                word(axis),
+                rank_range(first, last)
+            )
+        }
         Fault::Absent { first, last } if first == last => format!("{first} is absent."),
         Fault::Absent { first, last } => format!("{first}..{last} are absent."),
         Fault::Slow {

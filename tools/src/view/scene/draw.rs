@@ -121,7 +121,12 @@ impl Painter<'_> {
         let radius = (gap / 4).max(longer_side / 100);
         let corner = centre - Point::new(radius, radius);
         let side = 2 * radius;
-        let is_down = |&index: &usize| matches!(topology.faults()[index], Fault::Down { .. });
+        let is_down = |&index: &usize| {
+            matches!(
+                topology.faults()[index],
+                Fault::Down { .. } | Fault::PortDown { .. }
+            )
+        };
         let attributes = if faults.iter().any(is_down) {
             let thickness = radius / 2;
             format!(

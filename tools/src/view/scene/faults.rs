@@ -55,7 +55,7 @@ impl<'a> WireFaults<'a> {
                         }
                     }
                 }
-                Fault::Slow { .. } | Fault::Absent { .. } => {}
+                Fault::Slow { .. } | Fault::PortDown { .. } | Fault::Absent { .. } => {}
             }
         }
         WireFaults { layer, down, slow }
@@ -78,17 +78,18 @@ impl<'a> WireFaults<'a> {
 pub fn absences(topology: &Topology, ranks: &Range<u32>) -> Vec<usize> {
     let is_absence = |fault: &Fault| match fault {
         Fault::Absent { first, last } => overlaps(ranks, *first, *last),
-        Fault::Down { .. } | Fault::Slow { .. } => false,
+        Fault::Down { .. } | Fault::PortDown { .. } | Fault::Slow { .. } => false,
     };
     topology.faults().iter().positions(is_absence).collect()
 }
 
-/// Returns the faults that slow a port of these ranks, and that are marked on their tile.
+/// Returns the faults that slow or kill a port of these ranks, and that are marked on their tile.
 pub fn slow_ports(topology: &Topology, ranks: &Range<u32>) -> Vec<usize> {
     let is_slow_port = |fault: &Fault| match fault {
         Fault::Slow {
             first, last, axis, ..
         } => overlaps(ranks, *first, *last) && layer_named(topology, axis).is_some_and(marks_tiles),
+        Fault::PortDown { first, last, .. } => overlaps(ranks, *first, *last),
         Fault::Down { .. } | Fault::Absent { .. } => false,
     };
     topology.faults().iter().positions(is_slow_port).collect()
