@@ -108,7 +108,8 @@ impl PlannedBand<'_> {
     }
 }
 
-fn choose<'a>(
+/// Returns what serves one size, whatever serves the others.
+pub fn choose<'a>(
     planner: &mut Planner<'_, 'a>,
     size: Bytes,
     max_sources: u64,

@@ -41,7 +41,8 @@ pub use compile::{Compiled, Options, compile, compile_quietly};
 pub use diagnostic::{Diagnostic, Diagnostics, Sources, Span, nearest};
 pub use elaborate::{disconnected_pair, elaborate, policy_of, same_word};
 pub use explain::{
-    BandReport, Curve, Explanation, bounds, curves, explain, explain_briefly, times,
+    BandReport, CallPrice, Curve, Explanation, bounds, curves, explain, explain_briefly,
+    price_jobs, times,
 };
 pub use policy::{Policy, Target};
 pub use request::{Overrides, Program, Request, Source};

@@ -27,9 +27,11 @@ pub struct Crossing {
     pub receiver: usize,
 }
 
-/// Whether the network has rails, and the `ranks` are on more than one of them.
+/// Whether the `ranks` are on more than one rail, and a block cannot take just any of them. That is
+/// so if the network has rails, or if one of their ports is dead.
 pub fn are_on_several_rails(topology: &Topology, ranks: &[Rank]) -> bool {
-    topology.layers().iter().any(has_rails)
+    let is_dead = |&rank: &Rank| topology.layer_with_dead_port(rank).is_some_and(is_network);
+    (topology.layers().iter().any(has_rails) || ranks.iter().any(is_dead))
         && !ranks
             .iter()
             .map(|&it| port_of(topology, it).rail)
@@ -80,32 +82,55 @@ fn is_network(layer: &Layer) -> bool {
 ///
 /// A block takes its receiver's lane, unless there is none or that would then take longer than an
 /// even load on all lanes. The other blocks take the least loaded lanes. A port has the part
-/// `between_rails` of its bandwidth toward another rail.
-pub fn crossings(from: &[Port], to: &[Port], between_rails: f64) -> Vec<Crossing> {
+/// `between_rails` of its bandwidth toward another rail. `weight_of` says how large the block from
+/// one place to another is.
+pub fn crossings(
+    from: &[Port],
+    to: &[Port],
+    between_rails: f64,
+    weight_of: &dyn Fn(usize, usize) -> f64,
+) -> Vec<Crossing> {
+    let block = |(sender, receiver)| Block {
+        sender,
+        receiver,
+        weight: weight_of(sender, receiver),
+    };
+    // The receivers take turns, so that those on a full lane give up equally many blocks. The
+    // largest blocks go first, as in the LPT rule of Graham (1969).
+    let mut blocks = iproduct!(0..from.len(), 0..to.len())
+        .map(block)
+        .collect_vec();
+    blocks.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     let mut lanes = lanes(from, to, between_rails);
-    let even_seconds = seconds_if_even(lanes.clone(), from.len() * to.len());
+    let even_seconds = seconds_if_even(lanes.clone(), &blocks);
+    let has_room = |lane: &Lane, block| lane.seconds_with(block) <= even_seconds;
 
     let mut crossings = vec![];
     let mut left_over = vec![];
-    // The receivers take turns, so that those on a full lane give up equally many blocks.
-    for (sender, receiver) in iproduct!(0..from.len(), 0..to.len()) {
-        let own_lane = lanes.iter_mut().find(|it| it.entries.contains(&receiver));
+    for block in blocks {
+        let own_lane = lanes
+            .iter_mut()
+            .find(|it| it.entries.contains(&block.receiver));
         match own_lane {
-            Some(lane) if lane.seconds_with_one_more() <= even_seconds => {
-                crossings.push(lane.carry(sender, receiver));
-            }
-            _ => left_over.push((sender, receiver)),
+            Some(lane) if has_room(lane, block) => crossings.push(lane.carry(block)),
+            _ => left_over.push(block),
         }
     }
-    for (sender, receiver) in left_over {
+    for block in left_over {
         // A block that leaves by its sender's own lane is spared the first step.
-        let own_lane = lanes.iter().position(|lane| {
-            lane.exits.contains(&sender) && lane.seconds_with_one_more() <= even_seconds
-        });
-        let lane = own_lane.unwrap_or_else(|| least_loaded(&lanes));
-        crossings.push(lanes[lane].carry(sender, receiver));
+        let is_own = |lane: &Lane| lane.exits.contains(&block.sender) && has_room(lane, block);
+        let own_lane = lanes.iter().position(is_own);
+        let lane = own_lane.unwrap_or_else(|| least_loaded(&lanes, block));
+        crossings.push(lanes[lane].carry(block));
     }
     crossings
+}
+
+#[derive(Clone, Copy)]
+struct Block {
+    sender: usize,
+    receiver: usize,
+    weight: f64,
 }
 
 /// A port of one node and a port of another, with the members that share each.
@@ -114,14 +139,15 @@ struct Lane {
     exits: Vec<usize>,
     entries: Vec<usize>,
     bandwidth: f64,
-    blocks: usize,
+    /// This is the weight of the blocks that it carries.
+    load: f64,
 }
 
 /// Each rail that both nodes are on is a lane. Their other ports are paired off if a spine joins the
 /// rails, or if there is no other way.
 fn lanes(from: &[Port], to: &[Port], between_rails: f64) -> Vec<Lane> {
-    let rails = |ports: &[Port]| ports.iter().map(|port| port.rail).dedup().collect_vec();
-    let (from_rails, to_rails) = (rails(from), rails(to));
+    let from_rails = working_rails(from);
+    let to_rails = working_rails(to);
     let common = from_rails.iter().filter(|rail| to_rails.contains(rail));
     let mut pairs = common.map(|&rail| (rail, rail)).collect_vec();
     if between_rails > 0.0 || pairs.is_empty() {
@@ -144,37 +170,52 @@ fn lanes(from: &[Port], to: &[Port], between_rails: f64) -> Vec<Lane> {
             },
             exits,
             entries,
-            blocks: 0,
+            load: 0.0,
         }
     };
     pairs.into_iter().map(lane).collect()
 }
 
-/// Returns the least time in which the lanes can carry so many whole blocks of one byte.
-fn seconds_if_even(mut lanes: Vec<Lane>, blocks: usize) -> f64 {
-    let mut seconds = 0.0;
-    for _ in 0..blocks {
-        let lane = least_loaded(&lanes);
-        seconds = lanes[lane].seconds_with_one_more();
-        lanes[lane].blocks += 1;
+/// If all ports of a node are dead, relays have to find the way out, and any rail will do.
+fn working_rails(ports: &[Port]) -> Vec<u32> {
+    let working = ports.iter().filter(|port| port.bandwidth > 0.0);
+    let rails = working.map(|port| port.rail).dedup().collect_vec();
+    if rails.is_empty() {
+        return vec![ports[0].rail];
+    }
+    rails
+}
+
+/// Returns the time in which the lanes carry the blocks if each takes the least loaded one.
+fn seconds_if_even(mut lanes: Vec<Lane>, blocks: &[Block]) -> f64 {
+    let mut seconds = 0.0f64;
+    for &block in blocks {
+        let lane = least_loaded(&lanes, block);
+        seconds = seconds.max(lanes[lane].seconds_with(block));
+        lanes[lane].load += block.weight;
     }
     seconds
 }
 
-fn least_loaded(lanes: &[Lane]) -> usize {
-    let seconds = lanes.iter().map(Lane::seconds_with_one_more);
+fn least_loaded(lanes: &[Lane], block: Block) -> usize {
+    let seconds = lanes.iter().map(|lane| lane.seconds_with(block));
     let least = seconds.position_min_by(f64::total_cmp);
     least.expect("two nodes have a lane")
 }
 
 impl Lane {
-    fn seconds_with_one_more(&self) -> f64 {
-        (self.blocks + 1) as f64 / self.bandwidth
+    fn seconds_with(&self, block: Block) -> f64 {
+        (self.load + block.weight) / self.bandwidth
     }
 
     /// The members on a port share its work by the receivers.
-    fn carry(&mut self, sender: usize, receiver: usize) -> Crossing {
-        self.blocks += 1;
+    fn carry(&mut self, block: Block) -> Crossing {
+        let Block {
+            sender,
+            receiver,
+            weight,
+        } = block;
+        self.load += weight;
         let own_turn = self.entries.iter().position(|&entry| entry == receiver);
         let turn = own_turn.unwrap_or(receiver);
         Crossing {

@@ -65,6 +65,8 @@ pub struct Request {
     /// sorted by receiver.
     pub collective: Collective,
     pub policy: Policy,
+    /// How often the job makes this call in one of its steps, if the source says.
+    pub calls: Option<u32>,
     /// Where the source gives its name.
     pub span: Span,
     /// Where the source sets `policy.algorithm`.
@@ -72,7 +74,11 @@ pub struct Request {
 }
 
 impl Request {
-    /// Whether the two get the same bands, whatever their names.
+    pub fn calls_per_step(&self) -> u32 {
+        self.calls.unwrap_or(1)
+    }
+
+    /// Whether the two get the same bands, whatever their names and calls.
     pub(crate) fn asks_the_same_as(&self, other: &Request) -> bool {
         if self.policy != other.policy || self.collective.groups != other.collective.groups {
             return false;
@@ -88,6 +94,7 @@ impl Request {
         Request {
             collective,
             policy,
+            calls: None,
             span: Span::default(),
             algorithm_span: None,
         }

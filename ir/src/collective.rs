@@ -9,7 +9,8 @@ use kanga_support::figures::counted;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Accumulate, Band, Blocks, DType, Kind, Op, Order, Rank, WideType, describe_band, units::Bytes,
+    Accumulate, Band, Blocks, Counts, DType, Kind, Op, Order, Rank, WideType, describe_band,
+    units::Bytes,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +25,8 @@ pub struct Collective {
     pub root: usize,
     /// The positions of each sender and its receiver. Only a permute has any.
     pub pairs: Vec<(usize, usize)>,
+    /// Only an `all_to_all_v` may have these. Without them, it is priced as if all were equal.
+    pub counts: Option<Counts>,
     pub sizes: Option<Sizes>,
     /// Each group runs the collective by itself. A member's index in its group is its position.
     pub groups: Vec<Vec<Rank>>,
@@ -43,6 +46,7 @@ impl Collective {
             accumulate: Accumulate::None,
             root: 0,
             pairs: vec![],
+            counts: None,
             sizes: None,
             groups,
             bands: vec![],

@@ -2,7 +2,7 @@
 //!
 //! A spec has no defaults, so a new algorithm has to answer every question.
 
-use kanga_ir::{Kind, Order, Rank, topology::Scope};
+use kanga_ir::{Counts, Kind, Order, Rank, topology::Scope};
 use serde::Serialize;
 use strum::Display;
 
@@ -173,11 +173,12 @@ pub struct Composition {
 pub type Fit = for<'a> fn(&mut Machine<'a>, &[Rank], FitOptions) -> Box<dyn Composer + 'a>;
 
 #[derive(Clone, Copy)]
-pub struct FitOptions {
+pub struct FitOptions<'c> {
     /// Without a number, the composer takes as many as the wiring carries.
     pub channels: Option<usize>,
     pub rdh: Rdh,
     pub order: Order,
+    pub counts: Option<&'c Counts>,
 }
 
 /// The kinds of phase that `planned` builds a collective from.

@@ -8,10 +8,11 @@
 //!
 //! No block changes rails in the network, and a rank sends N − 1 messages over it, where a mesh sends
 //! (N − 1)L. Where a rail is missing or slow at either node, some blocks take another one, and a third
-//! step hands them on inside the node that they have reached.
+//! step hands them on inside the node that they have reached. So do the blocks for a member that, by
+//! the `counts`, receives more than its own rail should carry.
 
 use itertools::Itertools;
-use kanga_ir::{Buffer, ChunkSet, Kind, Place, Rank, Step, topology::Scope};
+use kanga_ir::{Buffer, ChunkSet, Counts, Kind, Place, Rank, Step, topology::Scope};
 
 use super::spec::{
     Composition, Construction, FixedOrder, MeshRole, Need, Pipelining, Spec, TreeOrder,
@@ -33,7 +34,7 @@ pub const SPEC: Spec = Spec {
     pipelining: Pipelining::ByStep,
     neuron: None,
     construction: Construction::Composed(Composition {
-        fit: |machine, members, _| Box::new(TwoLevel::new(machine, members)),
+        fit: |machine, members, options| Box::new(TwoLevel::new(machine, members, options.counts)),
         fewest_sources: |shape, _, _| (shape.ranks * (shape.nodes - 1)) as f64,
         other_channels: |_| None,
         phase: None,
@@ -59,8 +60,14 @@ struct TwoLevel {
 struct Node {
     members: Vec<usize>,
     pod: u32,
-    /// Nodes whose members have the same ports have the same number here.
+    /// Nodes whose members have the same ports and counts have the same number here.
     layout: usize,
+}
+
+/// The ports of a node, and the members of the first node that has them.
+struct Layout {
+    ports: Vec<Port>,
+    members: Vec<usize>,
 }
 
 /// The crossings between two nodes, listed by the place of the member that acts on them in each step.
@@ -72,18 +79,24 @@ struct Crossings {
 }
 
 impl TwoLevel {
-    fn new(machine: &Machine, members: &[Rank]) -> TwoLevel {
+    fn new(machine: &Machine, members: &[Rank], counts: Option<&Counts>) -> TwoLevel {
         let topology = machine.topology;
-        let mut layouts: Vec<Vec<Port>> = vec![];
+        let mut layouts: Vec<Layout> = vec![];
         let mut nodes = vec![];
         let mut locations = vec![(0, 0); members.len()];
         for on_node in machine.split_by(Scope::Node, members) {
             let ports = on_node.iter().map(|&it| port_of(topology, members[it]));
             let ports = ports.collect_vec();
-            let known = layouts.iter().position(|layout| *layout == ports);
+            let known = match counts {
+                Some(_) => None,
+                None => layouts.iter().position(|layout| layout.ports == ports),
+            };
             let layout = known.unwrap_or(layouts.len());
             if known.is_none() {
-                layouts.push(ports);
+                layouts.push(Layout {
+                    ports,
+                    members: on_node.clone(),
+                });
             }
             for (place, &member) in on_node.iter().enumerate() {
                 locations[member] = (nodes.len(), place);
@@ -96,8 +109,8 @@ impl TwoLevel {
         }
 
         let between_rails = share_between_rails(topology);
-        let from_layout = |from: &Vec<Port>| {
-            let to_layout = |to: &Vec<Port>| Crossings::new(from, to, between_rails);
+        let from_layout = |from: &Layout| {
+            let to_layout = |to: &Layout| Crossings::new(from, to, between_rails, counts);
             layouts.iter().map(to_layout).collect()
         };
         TwoLevel {
@@ -223,13 +236,17 @@ impl Composer for TwoLevel {
 }
 
 impl Crossings {
-    fn new(from: &[Port], to: &[Port], between_rails: f64) -> Crossings {
-        let mut lists = Crossings {
-            by_exit: vec![vec![]; from.len()],
-            by_entry: vec![vec![]; to.len()],
-            by_receiver: vec![vec![]; to.len()],
+    fn new(from: &Layout, to: &Layout, between_rails: f64, counts: Option<&Counts>) -> Crossings {
+        let weight_of = |sender: usize, receiver: usize| match counts {
+            Some(counts) => counts.weight(from.members[sender], to.members[receiver]),
+            None => 1.0,
         };
-        for crossing in crossings(from, to, between_rails) {
+        let mut lists = Crossings {
+            by_exit: vec![vec![]; from.ports.len()],
+            by_entry: vec![vec![]; to.ports.len()],
+            by_receiver: vec![vec![]; to.ports.len()],
+        };
+        for crossing in crossings(&from.ports, &to.ports, between_rails, &weight_of) {
             lists.by_exit[crossing.exit].push(crossing);
             lists.by_entry[crossing.entry].push(crossing);
             if crossing.entry != crossing.receiver {

@@ -9,7 +9,7 @@
 
 use itertools::Itertools;
 use kanga_ir::{
-    Collective, Rank, Topology,
+    Collective, Counts, Rank, Topology,
     topology::{Layer, Router, Scope, Wiring},
 };
 
@@ -38,8 +38,8 @@ pub fn add_cuts(witnesses: &mut Witnesses, router: &Router, collective: &Collect
 /// The ranks that have one coordinate on the axis.
 #[derive(Clone, Default)]
 struct Plane {
-    /// This has the group of each member in the plane.
-    groups: Vec<usize>,
+    /// This has the group of each member in the plane, and its position in that group.
+    members: Vec<(usize, usize)>,
     /// The links between this plane and the next carry this much each way.
     onward_bandwidth: f64,
     /// This much can leave the plane by a network that joins it to all others.
@@ -51,8 +51,10 @@ fn planes(router: &Router, layer: &Layer, collective: &Collective) -> Vec<Plane>
     let size = layer.axis.size;
     let mut planes = vec![Plane::default(); size as usize];
     for (index, group) in collective.groups.iter().enumerate() {
-        for &rank in group {
-            planes[layer.coordinate(rank) as usize].groups.push(index);
+        for (position, &rank) in group.iter().enumerate() {
+            planes[layer.coordinate(rank) as usize]
+                .members
+                .push((index, position));
         }
     }
 
@@ -137,6 +139,8 @@ struct Slab<'a> {
     length: usize,
     /// This says how many members of each group are inside.
     inside: Vec<usize>,
+    /// This says which they are, by their groups and positions.
+    is_inside: Vec<Vec<bool>>,
     demand: f64,
     network_bandwidth: f64,
 }
@@ -149,6 +153,11 @@ impl<'a> Slab<'a> {
             first,
             length: 0,
             inside: vec![0; collective.groups.len()],
+            is_inside: collective
+                .groups
+                .iter()
+                .map(|group| vec![false; group.len()])
+                .collect(),
             demand: 0.0,
             network_bandwidth: 0.0,
         }
@@ -173,7 +182,13 @@ impl<'a> Slab<'a> {
 
     fn count(&mut self, plane: &Plane, change: isize) {
         self.network_bandwidth += change as f64 * plane.network_bandwidth;
-        for &group in &plane.groups {
+        for &(group, position) in &plane.members {
+            self.is_inside[group][position] = change > 0;
+            if let Some(counts) = &self.collective.counts {
+                self.demand +=
+                    change as f64 * added_demand(counts, &self.is_inside[group], position);
+                continue;
+            }
             let p = self.collective.groups[group].len();
             let inside = &mut self.inside[group];
             self.demand -= all_to_all_demand(p, *inside);
@@ -195,4 +210,17 @@ impl<'a> Slab<'a> {
             bandwidth: bandwidth.max(1.0),
         }
     }
+}
+
+/// Returns how much more leaves a slab if `member` is inside it than if it is not.
+fn added_demand(counts: &Counts, is_inside: &[bool], member: usize) -> f64 {
+    let mut added = 0.0;
+    for other in (0..is_inside.len()).filter(|&other| other != member) {
+        if is_inside[other] {
+            added -= counts.share(other, member);
+        } else {
+            added += counts.share(member, other);
+        }
+    }
+    added
 }

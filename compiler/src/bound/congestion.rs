@@ -40,8 +40,12 @@ pub fn add_flow(witnesses: &mut Witnesses, machine: &mut Machine, collective: &C
             to: group[demand.to].0 as usize,
             ..demand
         };
-        let between_positions = flow::demands(collective, group.len());
+        let mut between_positions = flow::demands(collective, group.len());
+        between_positions.retain(|demand| demand.amount > 0.0);
         demands.extend(between_positions.into_iter().map(between_ranks));
+    }
+    if demands.is_empty() {
+        return;
     }
     let goal = Goal {
         toll: 0.0,

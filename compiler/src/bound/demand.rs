@@ -20,6 +20,14 @@ pub fn demand(collective: &Collective, p: usize, inside: &[usize], direction: Di
         return 0.0;
     }
     let is_inside = |position: usize| inside.binary_search(&position).is_ok();
+    if let Some(counts) = &collective.counts {
+        let outside: Vec<usize> = (0..p).filter(|&position| !is_inside(position)).collect();
+        let exchanged = counts.exchanged(inside, &outside);
+        return match direction {
+            In => exchanged.received,
+            Out => exchanged.sent,
+        };
+    }
     let own_part = inside.len() as f64 / p as f64;
     let has_root = f64::from(is_inside(collective.root));
     match (collective.kind, direction) {
@@ -43,7 +51,8 @@ pub fn demand(collective: &Collective, p: usize, inside: &[usize], direction: Di
     }
 }
 
-/// Returns how many times the call's size so many members of a group of `p` send to the others.
+/// Returns how many times the call's size so many members of a group of `p` send to the others,
+/// if all counts are equal.
 pub fn all_to_all_demand(p: usize, inside: usize) -> f64 {
     (inside * (p - inside)) as f64 / p as f64
 }

@@ -140,6 +140,7 @@ fn seconds_of_a_step(machine: &mut Machine, sites: &[Rank], cycles: &[Vec<usize>
     }
     let setting = Setting {
         widths: None,
+        counts: None,
         attaches_local_steps: false,
         relay_groups: Some(&[sites.to_vec()]),
         slow_routes: &SlowRoutes::default(),

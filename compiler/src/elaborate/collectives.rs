@@ -84,6 +84,7 @@ fn takes(kind: Kind, key: &str) -> bool {
         "op" | "accumulate" => kind.reduces(),
         "root" => kind.has_root(),
         "pairs" => kind == Kind::Permute,
+        "counts" => kind == Kind::AllToAllV,
         _ => true,
     }
 }

@@ -3,8 +3,9 @@
 //! Settings come in three layers, and each beats the one before: the file's `policy`, the
 //! collective's own arguments, and the command line.
 
+use itertools::Itertools;
 use kanga_grammar::Word;
-use kanga_ir::{Accumulate, Collective, DType, Kind};
+use kanga_ir::{Accumulate, Collective, Counts, DType, Kind, Rank};
 use kanga_support::figures::{counted, grouped};
 use rustc_hash::FxHashMap;
 
@@ -15,7 +16,7 @@ use super::{
     report::{Checked, Report},
     settings::{Position, Settings},
 };
-use crate::{Diagnostic, Policy, Request};
+use crate::{Diagnostic, Policy, Request, Span};
 
 /// This limits the members of all collectives together. Each member costs memory from here on,
 /// however short the source that asks for it.
@@ -40,6 +41,7 @@ pub(super) fn build(
             requests.push(Request {
                 collective,
                 policy: flags.apply_to(own.apply_to(file_policy.clone())),
+                calls: flags.calls.or(own.calls),
                 span: written.name.span,
                 algorithm_span: flags.algorithm.or(own.algorithm).map(|(_, span)| span),
             });
@@ -109,7 +111,22 @@ fn build_collective(
     {
         collective.pairs = sorted_pairs(report, pairs, name, min_group_size);
     }
+    if kind == Kind::AllToAllV
+        && let Some((counts, span)) = flags.counts.as_ref().or(own.counts.as_ref())
+    {
+        report.ok_or_add(check_counts(counts, *span, &collective.groups));
+        collective.counts = Some(counts.clone());
+    }
     Some(collective)
+}
+
+fn check_counts(counts: &Counts, span: Span, groups: &[Vec<Rank>]) -> Checked<()> {
+    let help = "give a row for each sender of a group, with an amount for each receiver";
+    for members in groups.iter().map(Vec::len).unique() {
+        let checked = counts.check(members);
+        checked.map_err(|message| Diagnostic::error(span, message).help(help))?;
+    }
+    Ok(())
 }
 
 fn check_reduced_type(collective: &Collective, own: &Settings, flags: &Settings) -> Checked<()> {

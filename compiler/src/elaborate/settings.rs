@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use kanga_grammar::{Argument, Block, Value, Word, same_word};
-use kanga_ir::{Accumulate, DType, Op, Order, Protocol, Rank, Sizes};
+use kanga_ir::{Accumulate, Counts, DType, Op, Order, Protocol, Rank, Sizes};
 use strum::VariantArray;
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
 use crate::{Algorithm, Diagnostic, Level, Limit, Policy, Rdh, Select, Span};
 
 /// These keys describe one collective, so a `policy` cannot hold them.
-const ARGUMENT_KEYS: [&str; 12] = [
+const ARGUMENT_KEYS: [&str; 14] = [
     "dtype",
     "op",
     "size",
@@ -29,6 +29,8 @@ const ARGUMENT_KEYS: [&str; 12] = [
     "slices",
     "order",
     "accumulate",
+    "calls",
+    "counts",
 ];
 
 static POLICY_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -53,6 +55,8 @@ pub(super) struct Settings {
     pub members: Option<(Members, Span)>,
     pub root: Option<Position>,
     pub pairs: Option<Vec<[Position; 2]>>,
+    pub counts: Option<(Counts, Span)>,
+    pub calls: Option<u32>,
     pub algorithm: Option<(Algorithm, Span)>,
     channels: Option<usize>,
     slices: Option<usize>,
@@ -161,6 +165,8 @@ impl Settings {
             "size" => self.sizes = Some(values::sizes(value)?),
             "channels" => self.channels = Some(read_count(entry, Policy::MAX_CHANNELS)?),
             "slices" => self.slices = Some(read_count(entry, Policy::MAX_SLICES)?),
+            "calls" => self.calls = Some(values::count(value, "`calls`", u32::MAX)?),
+            "counts" => self.counts = Some((read_counts(value)?, entry.key_span)),
             "root" => self.root = Some(read_position(value)?),
             "pairs" => {
                 let pairs = values::list(value, WANTED_PAIRS)?;
@@ -240,11 +246,21 @@ impl Settings {
 }
 
 const WANTED_GROUP: &str = "a group in its own brackets, as in `[[0, 2], [1, 3]]`";
+const WANTED_COUNTS: &str = "a row of amounts for each sender, as in `[[0, 3], [1, 0]]`";
 const WANTED_PAIRS: &str = "pairs of a sender and a receiver, as in `[[0, 1], [1, 0]]`";
 
 fn read_count(entry: NamedValue, max: usize) -> Checked<usize> {
     let count = values::count(entry.value, &format!("`{}`", entry.key), max as u32)?;
     Ok(count as usize)
+}
+
+fn read_counts(value: &Value) -> Checked<Counts> {
+    let mut counts = Counts::default();
+    for row in values::list(value, WANTED_COUNTS)? {
+        let amounts = values::list(row, WANTED_COUNTS)?.iter().map(values::ratio);
+        counts.push_row(amounts.collect::<Checked<_>>()?);
+    }
+    Ok(counts)
 }
 
 fn read_axis_name(value: &Value) -> Checked<Word> {

@@ -120,7 +120,7 @@ fn pod_axes_with_messages(topology: &Topology, choice: &Choice) -> Vec<String> {
     in_pod.map(|axis| axis.name.clone()).collect()
 }
 
-fn time_of(choice: &Choice, size: Bytes) -> Time {
+pub fn time_of(choice: &Choice, size: Bytes) -> Time {
     Time {
         time_us: microseconds(choice.seconds(size)),
         estimated: choice.is_estimate(),

@@ -1,11 +1,13 @@
 //! Explains each collective of a program.
 
-use kanga_ir::{Accumulate, Order, units::Bytes};
+use kanga_ir::{Accumulate, Collective, Kind, Order, units::Bytes};
+use kanga_support::figures::four_digits;
 
 use super::{
     band::report_band,
+    job::{price_call, report_job},
     machine::report_machine,
-    report::{Alternative, CollectiveReport, Explanation, NcclReport, microseconds},
+    report::{Alternative, CollectiveReport, Explanation, JobEntry, NcclReport, microseconds},
 };
 use crate::{
     Diagnostics, Program, Request,
@@ -39,15 +41,13 @@ fn explain_within(
     let relaxed: Vec<_> = program.requests.iter().map(Relaxed::new).collect();
     let mut machine = Machine::new(&program.topology);
     let mut collectives: Vec<CollectiveReport> = vec![];
+    let mut entries: Vec<JobEntry> = vec![];
     let mut reported: Vec<&Request> = vec![];
     let mut errors = vec![];
     for (request, relaxed) in program.requests.iter().zip(&relaxed) {
         let equal = reported.iter().position(|it| it.asks_the_same_as(request));
         let report = match equal {
-            Some(index) => Ok(CollectiveReport {
-                name: request.collective.name.clone(),
-                ..collectives[index].clone()
-            }),
+            Some(index) => Ok((collectives[index].clone(), entries[index].clone())),
             None => report_collective(
                 &mut machine,
                 request,
@@ -57,8 +57,14 @@ fn explain_within(
             ),
         };
         match report {
-            Ok(report) => {
+            Ok((mut report, mut entry)) => {
+                // These are all that equal requests can differ in.
+                report.name.clone_from(&request.collective.name);
+                report.calls = request.calls_per_step();
+                entry.price.name.clone_from(&report.name);
+                entry.price.calls = report.calls;
                 collectives.push(report);
+                entries.push(entry);
                 reported.push(request);
             }
             Err(failure) => errors.push(failure.diagnostic(request)),
@@ -67,8 +73,14 @@ fn explain_within(
     if !errors.is_empty() {
         return Err(Diagnostics::new(&program.sources, errors));
     }
+    let is_a_job = program.requests.iter().any(|it| it.calls.is_some());
     Ok(Explanation {
         ranks: program.topology.ranks(),
+        job: if is_a_job {
+            Some(report_job(entries))
+        } else {
+            None
+        },
         machine: report_machine(&program.topology),
         collectives,
     })
@@ -80,7 +92,7 @@ fn report_collective<'a>(
     relaxed: &'a Relaxed,
     max_sources: u64,
     max_searched_members: usize,
-) -> Result<CollectiveReport, Failure> {
+) -> Result<(CollectiveReport, JobEntry), Failure> {
     let collective = &request.collective;
     let mut planner = Planner::new(request, machine);
     let bands = bands(&mut planner, max_sources, Purpose::Explaining)?;
@@ -89,9 +101,18 @@ fn report_collective<'a>(
     let may_search = members * bands.len() <= max_searched_members;
     let report = |band| report_band(&mut planner, band, &bound, max_sources, may_search);
     let mut bands: Vec<_> = bands.iter().map(report).collect();
+    let price = price_call(&mut planner, request, max_sources)?;
+    let mut entry = JobEntry {
+        percent_of_total: 0.0,
+        bound_us: microseconds(bound.seconds(price.size)),
+        nccl_us: None,
+        price,
+    };
 
     if let Some(generation) = machine.topology.nccl() {
         let communicator = Communicator::new(machine.topology, collective, generation);
+        let prediction = nccl::predict_above(&bound, &communicator, entry.price.size);
+        entry.nccl_us = Some(microseconds(prediction.seconds));
         for band in &mut bands {
             let prediction = nccl::predict_above(&bound, &communicator, band.size);
             band.nccl = Some(NcclReport {
@@ -113,7 +134,7 @@ fn report_collective<'a>(
             band.no_accumulator = price_alternative(&mut planner, band.size, max_sources);
         }
     }
-    Ok(CollectiveReport {
+    let report = CollectiveReport {
         name: collective.name.clone(),
         kind: collective.kind,
         dtype: collective.dtype,
@@ -121,9 +142,26 @@ fn report_collective<'a>(
         accumulate: collective.accumulate,
         partial_sums: collective.wide_type().map(|wide| wide.to_string()),
         groups: collective.groups.len(),
+        calls: entry.price.calls,
+        counts: counts_in_words(collective),
         bands,
         headline: collective.headline(),
-    })
+    };
+    Ok((report, entry))
+}
+
+fn counts_in_words(collective: &Collective) -> Option<String> {
+    if collective.kind != Kind::AllToAllV {
+        return None;
+    }
+    let Some(counts) = &collective.counts else {
+        return Some("The times assume equal counts. Give `counts` to price uneven ones.".into());
+    };
+    let (position, share) = counts.busiest_receiver();
+    Some(format!(
+        "The times are for the given counts. Position {position} receives the most, {} times the size.",
+        four_digits(share)
+    ))
 }
 
 /// A request without each of the promises that it makes, so that those can be priced.

@@ -3,10 +3,12 @@
 mod band;
 mod collective;
 mod curves;
+mod job;
 mod machine;
 mod report;
 mod text;
 
 pub use collective::{explain, explain_briefly};
 pub use curves::{Curve, bounds, curves, times};
-pub use report::{BandReport, Explanation};
+pub use job::price_jobs;
+pub use report::{BandReport, CallPrice, Explanation};

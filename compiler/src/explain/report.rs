@@ -12,8 +12,56 @@ use crate::{
 #[derive(Clone, Debug, Serialize)]
 pub struct Explanation {
     pub ranks: u32,
+    /// This is there if any collective says how often it is called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobReport>,
     pub machine: MachineReport,
     pub collectives: Vec<CollectiveReport>,
+}
+
+/// What one step of a job spends on its collectives, if no two calls overlap.
+#[derive(Clone, Debug, Serialize)]
+pub struct JobReport {
+    pub total_us: f64,
+    pub bound_us: f64,
+    /// This is what stock NCCL is expected to take for all calls, if it runs on this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nccl_us: Option<f64>,
+    pub collectives: Vec<JobEntry>,
+}
+
+/// Its times are those of one call.
+#[derive(Clone, Debug, Serialize)]
+pub struct JobEntry {
+    #[serde(flatten)]
+    pub price: CallPrice,
+    pub percent_of_total: f64,
+    pub bound_us: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nccl_us: Option<f64>,
+}
+
+/// One call of a collective, at the largest size that it declares.
+#[derive(Clone, Debug, Serialize)]
+pub struct CallPrice {
+    pub name: String,
+    pub chosen: Algorithm,
+    pub calls: u32,
+    pub size: Bytes,
+    #[serde(flatten)]
+    pub time: Time,
+}
+
+impl CallPrice {
+    /// Returns the time of all its calls in one step of the job.
+    pub fn total_us(&self) -> f64 {
+        f64::from(self.calls) * self.time.time_us
+    }
+
+    /// Returns the time of all calls of all these collectives, one after the other.
+    pub fn total_us_of<'a>(prices: impl IntoIterator<Item = &'a CallPrice>) -> f64 {
+        rounded(prices.into_iter().map(CallPrice::total_us).sum())
+    }
 }
 
 /// Its bandwidths are in bytes per second, and leave the faults out.
@@ -60,6 +108,10 @@ pub struct CollectiveReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partial_sums: Option<String>,
     pub groups: usize,
+    pub calls: u32,
+    /// For an `all_to_all_v`, this says in a sentence which counts its prices assume.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts: Option<String>,
     pub bands: Vec<BandReport>,
     #[serde(skip)]
     pub headline: String,

@@ -4,11 +4,11 @@ use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 use kanga_ir::{Order, Protocol, describe_band, topology::Scope};
-use kanga_support::figures::{amount, counted, duration, rate, table};
+use kanga_support::figures::{amount, counted, duration, grouped, rate, table};
 
 use super::report::{
-    Alternative, AxisReport, BandReport, Candidate, CollectiveReport, Explanation, MachineReport,
-    Time,
+    Alternative, AxisReport, BandReport, Candidate, CollectiveReport, Explanation, JobReport,
+    MachineReport, Time,
 };
 use crate::select::is_faster;
 
@@ -37,13 +37,17 @@ impl Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Explanation {
             ranks,
+            job,
             machine,
             collectives,
         } = self.explanation;
         if collectives.is_empty() {
             return write_machine(f, *ranks, machine);
         }
-        write_summary(f, collectives)?;
+        match job {
+            Some(job) => write_job(f, job)?,
+            None => write_summary(f, collectives)?,
+        }
         writeln!(f)?;
         write_machine(f, *ranks, machine)?;
         for collective in collectives {
@@ -144,7 +148,7 @@ fn write_summary(f: &mut Formatter, collectives: &[CollectiveReport]) -> fmt::Re
                 band.size.to_string(),
                 band.chosen.to_string(),
                 time_in_words(band.time),
-                excess_over_bound(band).map_or(String::new(), |percent| format!("{percent:.0}%")),
+                excess_in_words(band.time.time_us, band.bound_us),
             ];
             if let Some(nccl) = &band.nccl {
                 row.push(microseconds_in_words(nccl.time_us));
@@ -155,10 +159,92 @@ fn write_summary(f: &mut Formatter, collectives: &[CollectiveReport]) -> fmt::Re
     write_table(f, 0, &rows, &[1, 3, 4, 5])
 }
 
-/// Returns by how many percent the band is slower than its bound, unless the bound is zero.
-fn excess_over_bound(band: &BandReport) -> Option<f64> {
-    let excess = 100.0 * (band.time.time_us / band.bound_us - 1.0);
-    (band.bound_us > 0.0).then_some(excess.max(0.0))
+fn write_job(f: &mut Formatter, job: &JobReport) -> fmt::Result {
+    let heading = [
+        "collective",
+        "size",
+        "algorithm",
+        "calls",
+        "one call",
+        "time",
+        "share",
+        "over the bound",
+    ];
+    let mut rows = vec![heading.map(String::from).to_vec()];
+    if job.nccl_us.is_some() {
+        rows[0].extend(["stock NCCL".into(), "against NCCL".into()]);
+    }
+    let mut total = Time {
+        time_us: job.total_us,
+        estimated: false,
+    };
+    for entry in &job.collectives {
+        let price = &entry.price;
+        let all_calls = Time {
+            time_us: price.total_us(),
+            ..price.time
+        };
+        total.estimated |= price.time.estimated;
+        let mut row = vec![
+            price.name.clone(),
+            price.size.to_string(),
+            price.chosen.to_string(),
+            grouped(price.calls.into()),
+            time_in_words(price.time),
+            time_in_words(all_calls),
+            format!("{:.0}%", entry.percent_of_total),
+            excess_in_words(price.time.time_us, entry.bound_us),
+        ];
+        if let Some(nccl_us) = entry.nccl_us {
+            row.extend(nccl_cells(all_calls, f64::from(price.calls) * nccl_us));
+        }
+        rows.push(row);
+    }
+
+    let calls = job.collectives.iter().map(|it| u64::from(it.price.calls));
+    let mut row = vec![
+        "total".into(),
+        String::new(),
+        String::new(),
+        grouped(calls.sum()),
+        String::new(),
+        time_in_words(total),
+        String::new(),
+        excess_in_words(job.total_us, job.bound_us),
+    ];
+    if let Some(nccl_us) = job.nccl_us {
+        row.extend(nccl_cells(total, nccl_us));
+    }
+    rows.push(row);
+    write_table(f, 0, &rows, &[1, 3, 4, 5, 6, 7, 8, 9])?;
+    writeln!(
+        f,
+        "The total is that of one step of the job, if no calls overlap."
+    )
+}
+
+/// Returns NCCL's time, and by how many percent the schedule's is longer or shorter.
+fn nccl_cells(time: Time, nccl_us: f64) -> [String; 2] {
+    let percent = (100.0 * (time.time_us / nccl_us - 1.0)).round();
+    let distance = if percent.is_normal() {
+        format!("{percent:+}%")
+    } else {
+        "0%".into()
+    };
+    [microseconds_in_words(nccl_us), distance]
+}
+
+/// Returns by how many percent a time is longer than its bound, unless the bound is zero.
+fn excess_over_bound(time_us: f64, bound_us: f64) -> Option<f64> {
+    let excess = 100.0 * (time_us / bound_us - 1.0);
+    (bound_us > 0.0).then_some(excess.max(0.0))
+}
+
+fn excess_in_words(time_us: f64, bound_us: f64) -> String {
+    match excess_over_bound(time_us, bound_us) {
+        Some(percent) => format!("{percent:.0}%"),
+        None => String::new(),
+    }
 }
 
 fn write_machine(f: &mut Formatter, ranks: u32, machine: &MachineReport) -> fmt::Result {
@@ -231,6 +317,9 @@ impl Rows {
 fn band_rows(collective: &CollectiveReport, band: &BandReport) -> Vec<Vec<String>> {
     let mut rows = Rows::default();
     rows.add("time", time_in_words(band.time));
+    if let Some(counts) = &collective.counts {
+        rows.add("counts", counts);
+    }
     if let Some(bandwidth) = band.bus_bandwidth {
         rows.add("bus bandwidth", rate(bandwidth));
     }
@@ -249,7 +338,8 @@ fn band_rows(collective: &CollectiveReport, band: &BandReport) -> Vec<Vec<String
 }
 
 fn add_bound(rows: &mut Rows, band: &BandReport) {
-    let (Some(reason), Some(excess)) = (&band.bound_set_by, excess_over_bound(band)) else {
+    let excess = excess_over_bound(band.time.time_us, band.bound_us);
+    let (Some(reason), Some(excess)) = (&band.bound_set_by, excess) else {
         return rows.add("bound", "Nothing needs to move.");
     };
     let bound = microseconds_in_words(band.bound_us);

@@ -10,7 +10,7 @@ pub struct Demand {
     pub to: usize,
     /// This is the number of the collective's block that it moves.
     pub block: usize,
-    /// These are its bytes, as a part of the call's size.
+    /// These are its bytes, as a part of the call's size. Under `counts`, it may have none.
     pub amount: f64,
 }
 
@@ -22,7 +22,7 @@ pub fn demands(collective: &Collective, p: usize) -> Vec<Demand> {
     };
     pairs.retain(|(from, to)| from != to);
     pairs.sort_unstable();
-    let amount = 1.0 / collective.kind.blocks_per_size(p) as f64;
+    let equal_amount = 1.0 / collective.kind.blocks_per_size(p) as f64;
     let demand = |(from, to)| Demand {
         from,
         to,
@@ -30,7 +30,10 @@ pub fn demands(collective: &Collective, p: usize) -> Vec<Demand> {
             Kind::Permute => from,
             _ => from * p + to,
         },
-        amount,
+        amount: match &collective.counts {
+            Some(counts) => counts.share(from, to),
+            None => equal_amount,
+        },
     };
     pairs.into_iter().map(demand).collect()
 }

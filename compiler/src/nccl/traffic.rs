@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use kanga_ir::{
-    Collective, Rank, Topology,
+    Collective, Counts, Rank, Topology,
     topology::{Layer, Route, Router, Scope, Wiring},
 };
 
@@ -48,7 +48,13 @@ pub fn on_each_axis<'a>(
             all_to_all_per_byte: 0.0,
         };
         for group in users {
-            add_group(&mut traffic, topology, &links, group);
+            add_group(
+                &mut traffic,
+                topology,
+                &links,
+                group,
+                collective.counts.as_ref(),
+            );
         }
         axes.push(traffic);
     }
@@ -79,7 +85,13 @@ fn uses(topology: &Topology, group: &[Rank], layer: &Layer) -> bool {
     })
 }
 
-fn add_group(traffic: &mut AxisTraffic, topology: &Topology, links: &AxisLinks, group: &[Rank]) {
+fn add_group(
+    traffic: &mut AxisTraffic,
+    topology: &Topology,
+    links: &AxisLinks,
+    group: &[Rank],
+    counts: Option<&Counts>,
+) {
     let layer = traffic.layer;
     let members = group.iter().copied().sorted().collect_vec();
     let coordinates = members.iter().map(|&rank| layer.coordinate(rank));
@@ -90,7 +102,10 @@ fn add_group(traffic: &mut AxisTraffic, topology: &Topology, links: &AxisLinks, 
         for part in peers.chunk_by(|a, b| a.0 / layer.stride == b.0 / layer.stride) {
             let bandwidth = links.out_of(part, coordinates);
             let blocks = part.len() as f64 * (peers.len() - part.len()) as f64;
-            let per_byte = blocks / group.len() as f64 / bandwidth;
+            let per_byte = match counts {
+                Some(counts) => links.per_byte_by_counts(counts, group, peers, part, bandwidth),
+                None => blocks / group.len() as f64 / bandwidth,
+            };
             traffic.bandwidth = traffic.bandwidth.min(bandwidth);
             traffic.all_to_all_per_byte = traffic.all_to_all_per_byte.max(per_byte);
         }
@@ -122,6 +137,33 @@ impl AxisLinks<'_> {
         };
         let slowest = sites.iter().map(share).fold(f64::INFINITY, f64::min);
         slowest * sites.len() as f64
+    }
+
+    /// Returns the seconds of the part's busiest port for each byte of the call's size. NCCL sends
+    /// a block through the ports of its own ranks, however large it is. `peers` and `part` are sorted,
+    /// and `bandwidth` is that of all ports of the part.
+    fn per_byte_by_counts(
+        &self,
+        counts: &Counts,
+        group: &[Rank],
+        peers: &[Rank],
+        part: &[Rank],
+        bandwidth: f64,
+    ) -> f64 {
+        let is_in = |ranks: &[Rank], rank: &Rank| ranks.binary_search(rank).is_ok();
+        let is_outside = |rank: &Rank| is_in(peers, rank) && !is_in(part, rank);
+        let outside = group.iter().positions(is_outside).collect_vec();
+        let mut positions_by_port = BTreeMap::<u32, Vec<usize>>::new();
+        for position in group.iter().positions(|rank| is_in(part, rank)) {
+            let port = self.layer.port(self.layer.site(group[position]));
+            positions_by_port.entry(port).or_default().push(position);
+        }
+        let mut busiest = 0.0f64;
+        for inside in positions_by_port.values() {
+            let exchanged = counts.exchanged(inside, &outside);
+            busiest = busiest.max(exchanged.sent).max(exchanged.received);
+        }
+        busiest * positions_by_port.len() as f64 / bandwidth
     }
 
     fn out_of_site(&self, site: Rank, coordinates: usize) -> f64 {

@@ -23,6 +23,9 @@ const MAX_SKETCHED_SOURCES: f64 = 2.5e6;
 /// On more members than this, a schedule has many large stages, so each gets fewer sources.
 const HUGE_STAGE_MEMBERS: usize = 1 << 15;
 const MAX_SKETCHED_SOURCES_IF_HUGE: f64 = 2e5;
+/// A sample could miss the one member that receives the most. This is enough for the largest square
+/// of counts that a source can hold.
+const MAX_SKETCHED_SOURCES_WITH_COUNTS: f64 = 1e7;
 
 /// It names a stage, so that recipes can share it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -121,6 +124,10 @@ impl<'a> Stage<'a> {
             members: stage.groups.member_count(),
             chunk_share: &stage.chunk_shares(collective),
             widths,
+            counts: collective
+                .counts
+                .as_ref()
+                .map(|counts| (counts, stage.chunks)),
             attaches_local_steps: collective.order == Order::Tree,
         };
         let sketch = steps.into_sketch();
@@ -142,7 +149,9 @@ impl<'a> Stage<'a> {
             return self.sketch(collective, 1);
         }
         let pilot = self.sketch(collective, stride_from(members as f64 / PILOT_TURNS));
-        let most = if members > HUGE_STAGE_MEMBERS {
+        let most = if collective.counts.is_some() {
+            MAX_SKETCHED_SOURCES_WITH_COUNTS
+        } else if members > HUGE_STAGE_MEMBERS {
             MAX_SKETCHED_SOURCES_IF_HUGE
         } else {
             MAX_SKETCHED_SOURCES

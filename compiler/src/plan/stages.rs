@@ -135,6 +135,7 @@ impl<'m, 'a> Stages<'m, 'a> {
             channels: policy.channels.or(channels),
             rdh: policy.rdh,
             order: self.request.collective.order,
+            counts: self.request.collective.counts.as_ref(),
         };
         (composition.fit)(self.machine, members, options)
     }

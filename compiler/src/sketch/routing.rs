@@ -4,8 +4,8 @@ use std::f64::consts::{GOLDEN_RATIO, SQRT_2};
 
 use itertools::Itertools;
 use kanga_ir::{
-    Instruction, Rank, Step,
-    cost::{Loads, RoutingBudget, SourceWidths},
+    Counts, Instruction, Rank, Step,
+    cost::{Loads, RoutingBudget, SourceWidths, widths_by_counts},
     topology::Router,
 };
 
@@ -40,6 +40,8 @@ pub struct Setting<'s> {
     pub chunk_share: &'s dyn Fn(Rank) -> f64,
     /// It is `None` unless partial sums are wide.
     pub widths: Option<StageWidths>,
+    /// These are the collective's counts, if it has any, and the number of chunks in a block.
+    pub counts: Option<(&'s Counts, u64)>,
     /// Whether a step that crosses no link goes along with the step before it.
     pub attaches_local_steps: bool,
 }
@@ -143,9 +145,10 @@ impl<'r, 'a, 's> StepRouter<'r, 'a, 's> {
         let mut loads = vec![];
         for step in steps {
             let mut budget = RoutingBudget { links: budget };
-            let widths = match &mut self.widths {
-                Some(tracker) => tracker.next_step(step),
-                None => vec![],
+            let widths = match (&mut self.widths, self.setting.counts) {
+                (Some(tracker), _) => tracker.next_step(step),
+                (None, Some((counts, chunks))) => widths_by_counts(step, counts, chunks),
+                (None, None) => vec![],
             };
             let chunk_share = self.setting.chunk_share;
             match Loads::of(

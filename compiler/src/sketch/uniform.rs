@@ -15,13 +15,14 @@ use super::Profile;
 /// The routes of a smaller group are quick to follow.
 const MIN_MEMBERS: usize = 128;
 
-/// Returns the profile of one step in which each member sends a block to every other. Returns `None`
+/// Returns the profile of one step in which each member sends an equal block to every other. Returns `None`
 /// unless each group is a whole line, or a whole product of rings, on a machine without faults.
 pub fn uniform_exchange(router: &mut Router, collective: &Collective) -> Option<Profile> {
     let topology = router.topology();
     let group = &collective.groups[0];
     let is_all_to_all = matches!(collective.kind, Kind::AllToAll | Kind::AllToAllV);
-    if !is_all_to_all || group.len() < MIN_MEMBERS || !topology.faults().is_empty() {
+    let is_uniform = is_all_to_all && collective.counts.is_none();
+    if !is_uniform || group.len() < MIN_MEMBERS || !topology.faults().is_empty() {
         return None;
     }
     let axes = whole_axes(topology, group)?;

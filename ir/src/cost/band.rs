@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     CallTime, Cost, Loads, RoutingBudget, SourceWidths, SparseSum, SwitchOperation, Transfer,
+    widths_by_counts,
 };
 use crate::{
     Band, Collective, Rank, Topology, prove::partial_reads, topology::Router, units::Bytes,
@@ -76,11 +77,11 @@ pub fn typical_size(collective: &Collective, above: Option<Bytes>, max: Option<B
 ///
 /// The model counts all chunks of a block as equal. Their share differs between groups of different
 /// sizes, since a block of an all-gather, for example, is the size divided by the number of members.
-/// A chunk that holds a wide partial sum counts for more.
+/// A chunk that holds a wide partial sum counts for more, and `counts` weigh the blocks.
 pub struct ChunkShares<'a> {
     band: &'a Band,
     by_rank: FxHashMap<Rank, f64>,
-    /// For each step, the width of each source. It is empty unless partial sums are wide.
+    /// For each step, the width of each source. It is empty if all chunks are equally large.
     widths: Vec<Vec<f64>>,
 }
 
@@ -129,6 +130,10 @@ impl<'a> ChunkShares<'a> {
 }
 
 fn source_widths(collective: &Collective, band: &Band) -> Vec<Vec<f64>> {
+    if let Some(counts) = &collective.counts {
+        let of_step = |step| widths_by_counts(step, counts, band.chunks);
+        return band.steps.iter().map(of_step).collect();
+    }
     let Some(partial_sum_width) = collective.partial_sum_width() else {
         return vec![];
     };

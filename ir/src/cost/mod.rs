@@ -27,4 +27,4 @@ pub use loads::{Loads, OverBudget, RoutingBudget, Waits};
 pub use rounds::{Messaging, Rounds};
 pub use sparse_sum::SparseSum;
 pub use time::Cost;
-pub use traffic::{SourceWidths, SwitchOperation, Transfer};
+pub use traffic::{SourceWidths, SwitchOperation, Transfer, widths_by_counts};

@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Rank, Step, Topology,
+    Counts, Rank, Step, Topology,
     topology::{Route, SwitchRole},
 };
 
-/// How many times as large as plain elements the chunks of each source of a step are, on average.
+/// How many times as large as usual the chunks of each source of a step are, on average.
 /// The sources are numbered through all of its instructions.
 #[derive(Clone, Copy)]
 pub struct SourceWidths<'a>(pub &'a [f64]);
@@ -20,6 +20,17 @@ impl SourceWidths<'_> {
     fn of(self, source: usize) -> f64 {
         self.0.get(source).copied().unwrap_or(1.0)
     }
+}
+
+/// Returns the [`SourceWidths`] of a step of an `all_to_all_v` that has these counts.
+pub fn widths_by_counts(step: &Step, counts: &Counts, chunks_per_block: u64) -> Vec<f64> {
+    let mut widths = Vec::with_capacity(step.source_count());
+    for instruction in step.iter() {
+        let weight = counts.weight_of_chunks(instruction.chunks, chunks_per_block);
+        let width = weight / instruction.chunk_count() as f64;
+        widths.extend(instruction.from.iter().map(|_| width));
+    }
+    widths
 }
 
 /// Data that one rank reads from another. It is one message.

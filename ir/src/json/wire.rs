@@ -10,8 +10,8 @@ use serde::{
 use smallvec::SmallVec;
 
 use crate::{
-    Accumulate, Band, Buffer, Collective, DType, Kind, Op, Order, Place, Protocol, Rank, ReadError,
-    Run, Schedule, Sizes, Step,
+    Accumulate, Band, Buffer, Collective, Counts, DType, Kind, Op, Order, Place, Protocol, Rank,
+    ReadError, Run, Schedule, Sizes, Step,
     file_format::build_topology,
     topology::{Axis, Fault, Generation, TopologySpec},
     units::{Bytes, Latency},
@@ -94,12 +94,13 @@ struct FileCollective {
     accumulate: Option<Accumulate>,
     root: Option<usize>,
     pairs: Option<Vec<(usize, usize)>>,
+    counts: Option<Vec<Vec<f64>>>,
     sizes: Option<Sizes>,
     groups: Vec<Vec<Rank>>,
     bands: Vec<FileBand>,
 }
 
-/// A root or pairs that the kind of collective does not have are passed over, like unknown fields.
+/// A root, pairs or counts that the kind of collective lacks are passed over, like unknown fields.
 impl From<FileCollective> for Collective {
     fn from(file: FileCollective) -> Collective {
         let root = match file.root {
@@ -110,6 +111,10 @@ impl From<FileCollective> for Collective {
             Some(pairs) if file.kind == Kind::Permute => pairs,
             _ => vec![],
         };
+        let counts = match file.counts {
+            Some(rows) if file.kind == Kind::AllToAllV => Some(Counts::new(rows)),
+            _ => None,
+        };
         Collective {
             name: file.name,
             kind: file.kind,
@@ -119,6 +124,7 @@ impl From<FileCollective> for Collective {
             accumulate: file.accumulate.unwrap_or_default(),
             root,
             pairs,
+            counts,
             sizes: file.sizes,
             groups: file.groups,
             bands: file.bands.into_iter().map(Band::from).collect(),

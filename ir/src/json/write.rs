@@ -43,6 +43,7 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
         accumulate,
         root,
         pairs,
+        counts,
         sizes,
         groups,
         bands,
@@ -66,6 +67,9 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
     }
     if let Some(sizes) = sizes {
         write!(out, r#" "sizes": {},"#, to_json(sizes))?;
+    }
+    if let Some(counts) = counts {
+        write!(out, "\n      \"counts\": {},", to_json(&counts.rows()))?;
     }
     write!(out, "\n      \"groups\": {},", to_json(groups))?;
     write!(out, "\n      \"bands\": [")?;

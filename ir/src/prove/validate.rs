@@ -72,6 +72,7 @@ pub fn check_collective(schedule: &Schedule, collective: &Collective) -> Result<
     check_groups(schedule, collective).map_err(to_fault)?;
     check_type(collective).map_err(to_fault)?;
     check_root_and_pairs(collective).map_err(to_fault)?;
+    check_counts(collective).map_err(to_fault)?;
     check_bands(collective).map_err(to_fault)
 }
 
@@ -117,6 +118,21 @@ fn check_root_and_pairs(collective: &Collective) -> Result<(), Problem> {
     for [(_, receiver), (_, next_receiver)] in collective.pairs.array_windows() {
         if receiver == next_receiver {
             refuse!("two pairs send to position {receiver}");
+        }
+    }
+    Ok(())
+}
+
+fn check_counts(collective: &Collective) -> Result<(), Problem> {
+    let Some(counts) = &collective.counts else {
+        return Ok(());
+    };
+    if collective.kind != Kind::AllToAllV {
+        refuse!("only an all_to_all_v has counts");
+    }
+    for members in collective.groups.iter().map(Vec::len).unique() {
+        if let Err(problem) = counts.check(members) {
+            refuse!("{problem}");
         }
     }
     Ok(())

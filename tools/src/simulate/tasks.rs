@@ -7,7 +7,7 @@ use std::mem;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use itertools::Itertools;
-use kanga_ir::{Content, Rank, Step};
+use kanga_ir::{Content, Counts, Rank, Run, Step};
 use kanga_lower::{
     Lists,
     dataflow::{Dataflow, ValueId, graphs_of_groups},
@@ -57,10 +57,7 @@ impl TaskGraph {
         let dataflows = graphs_of_groups(call.schedule, call.collective, call.band_index())?;
         let mut graph = TaskGraph::default();
         for (index, (group, dataflow)) in collective.groups.iter().zip(dataflows).enumerate() {
-            let chunks = collective.kind.blocks_per_size(group.len()) * call.band().chunks;
-            let chunk_bytes = call.size.0 as f64 / chunks as f64;
-            let width = call.collective().partial_sum_width().unwrap_or(1.0) as u64;
-            let mut builder = GroupBuilder::new(&mut graph, &dataflow, group, chunk_bytes, width);
+            let mut builder = GroupBuilder::new(&mut graph, call, &dataflow, group);
             builder.add_steps(&call.band().steps, &mut |done| {
                 progress(
                     "lowering",
@@ -95,6 +92,9 @@ impl TaskGraph {
 struct GroupBuilder<'a> {
     graph: &'a mut TaskGraph,
     dataflow: &'a Dataflow,
+    counts: Option<&'a Counts>,
+    chunks_per_block: u64,
+    /// These are the bytes of a chunk under equal counts.
     chunk_bytes: f64,
     /// A partial sum is this many times as large as an element.
     partial_sum_width: u64,
@@ -118,12 +118,11 @@ struct OpenConnection {
     latest: TaskId,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct RemoteRead {
     peer: u32,
     maker: TaskId,
-    /// A chunk of wide partial sums counts as several.
-    chunks: u64,
+    /// It is as large as this many plain chunks.
+    weight: f64,
     /// Whether it is the first piece that its instruction reads from this source.
     starts_message: bool,
 }
@@ -131,11 +130,13 @@ struct RemoteRead {
 impl<'a> GroupBuilder<'a> {
     fn new(
         graph: &'a mut TaskGraph,
+        call: &'a Call,
         dataflow: &'a Dataflow,
         group: &[Rank],
-        chunk_bytes: f64,
-        partial_sum_width: u64,
     ) -> GroupBuilder<'a> {
+        let collective = call.collective();
+        let chunks_per_block = call.band().chunks;
+        let chunks = collective.kind.blocks_per_size(group.len()) * chunks_per_block;
         let mut ranks = vec![];
         for &rank in group {
             ranks.push(GroupRank {
@@ -147,8 +148,10 @@ impl<'a> GroupBuilder<'a> {
         GroupBuilder {
             graph,
             dataflow,
-            chunk_bytes,
-            partial_sum_width,
+            counts: collective.counts.as_ref(),
+            chunks_per_block,
+            chunk_bytes: call.size.0 as f64 / chunks as f64,
+            partial_sum_width: collective.partial_sum_width().unwrap_or(1.0) as u64,
             ranks,
             trees: FxHashMap::default(),
             makers: SecondaryMap::new(),
@@ -224,6 +227,16 @@ impl<'a> GroupBuilder<'a> {
         }
     }
 
+    /// Returns how many plain chunks hold as much as a value does.
+    fn weight(&self, id: ValueId) -> f64 {
+        let chunks = self.dataflow.chunks(id);
+        let run = Run::new(chunks.start, chunks.end - chunks.start);
+        match self.counts {
+            Some(counts) => counts.weight_of_chunks(&[run], self.chunks_per_block),
+            None => (run.length * self.width(id)) as f64,
+        }
+    }
+
     fn width(&self, id: ValueId) -> u64 {
         match self.dataflow[id].content {
             Content::PartialSum => self.partial_sum_width,
@@ -241,16 +254,15 @@ impl<'a> GroupBuilder<'a> {
             let starts_message = instruction != previous_instruction;
             previous_instruction = instruction;
             for operand in self.dataflow.remote_operands(id) {
-                let chunks = self.dataflow.chunks(operand);
                 reads.push(RemoteRead {
                     peer: self.dataflow[operand].owner,
                     maker: self.maker(operand),
-                    chunks: (chunks.end - chunks.start) * self.width(operand),
+                    weight: self.weight(operand),
                     starts_message,
                 });
             }
         }
-        reads.sort_unstable();
+        reads.sort_unstable_by_key(|read| (read.peer, read.maker));
         for reads in reads.chunk_by(|a, b| a.peer == b.peer) {
             let peer = reads[0].peer;
             let sender = self.ranks[peer as usize].rank;
@@ -266,11 +278,11 @@ impl<'a> GroupBuilder<'a> {
                         .push(Connection::Pair { sender, receiver }),
                     latest: reader.enter,
                 });
-            let chunks: u64 = reads.iter().map(|read| read.chunks).sum();
+            let weight: f64 = reads.iter().map(|read| read.weight).sum();
             let transfer = Task::Transfer {
                 connection: incoming.connection,
                 step,
-                bytes: chunks as f64 * self.chunk_bytes,
+                bytes: weight * self.chunk_bytes,
                 messages: reads.iter().filter(|read| read.starts_message).count() as u32,
             };
             let makers = reads.iter().map(|read| read.maker).dedup();

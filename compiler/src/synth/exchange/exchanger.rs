@@ -38,6 +38,9 @@ const BUDGET: usize = 8_000_000;
 /// with many, and the schedule is smaller with few.
 const CHUNKS_PER_STEP: [f64; 3] = [1.0, 16.0, 128.0];
 const MAX_CHUNKS: usize = 1024;
+/// A schedule must serve any counts, so a block that is expected to be empty needs a path too. It is
+/// planned as this part of an equal block.
+const LEAST_WEIGHT: f64 = 1e-3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ExchangeAttempt {
@@ -120,11 +123,15 @@ impl Exchanger {
         routes: &[&PairRoute],
         collective: &Collective,
     ) -> Exchanger {
+        let mut demands = flow::demands(collective, p);
+        for demand in &mut demands {
+            demand.amount = demand.amount.max(LEAST_WEIGHT / p as f64);
+        }
         Exchanger {
             topology: topology.clone(),
             graph: Rc::new(graph_of(p, routes)),
             routes: routes.iter().map(|it| it.route.clone()).collect(),
-            demands: flow::demands(collective, p).into(),
+            demands: demands.into(),
             flows: Default::default(),
             outcomes: RefCell::default(),
         }

@@ -6,7 +6,7 @@ mod line;
 mod topology;
 
 use kanga_support::text::is_undecoded;
-use line::{Line, LineError, check_decoded, parse_range, without_comment};
+use line::{Line, LineError, check_decoded, parse_range, parse_value, without_comment};
 
 use crate::{
     Band, Collective, Kind, Op, Order, Rank, ReadError, Schedule, Sizes, Step,
@@ -115,6 +115,9 @@ impl Parser {
         if keyword == "group" {
             return self.add_group(without_comment(rest));
         }
+        if keyword == "counts" {
+            return self.add_row_of_counts(without_comment(rest));
+        }
         let mut line = Line::new(rest)?;
         match keyword {
             "topology" => self.open_topology(&mut line)?,
@@ -188,6 +191,20 @@ impl Parser {
             group.extend(run.chunks().map(|rank| Rank(rank as u32)));
         }
         self.collective()?.groups.push(group);
+        Ok(())
+    }
+
+    fn add_row_of_counts(&mut self, text: &str) -> Result<(), LineError> {
+        check_decoded(text)?;
+        let mut row = vec![];
+        for amount in text.split(',') {
+            row.push(parse_value(amount.trim(), "count")?);
+        }
+        let collective = self.collective()?;
+        if collective.kind != Kind::AllToAllV {
+            return Err("only an all_to_all_v has counts".into());
+        }
+        collective.counts.get_or_insert_default().push_row(row);
         Ok(())
     }
 

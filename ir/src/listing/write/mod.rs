@@ -11,8 +11,8 @@ use itertools::Itertools;
 use words::{name_word, quantity_word};
 
 use crate::{
-    Accumulate, Band, Collective, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol,
-    Proved, Rank, Run,
+    Accumulate, Band, Collective, Counts, FORMAT_VERSION, Instruction, Kind, Order, Place,
+    Protocol, Proved, Rank, Run,
     file_format::{LISTING_KEYWORD, required_features},
     push::{push_buffer, push_number},
 };
@@ -60,6 +60,9 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
         for (sender, receiver) in &collective.pairs {
             writeln!(out, "  pair {sender} -> {receiver}")?;
         }
+    }
+    for row in collective.counts.iter().flat_map(Counts::rows) {
+        writeln!(out, "  counts {}", row.iter().format(", "))?;
     }
     for band in &collective.bands {
         write_band(band, out)?;

@@ -1,6 +1,6 @@
 //! The properties of a collective.
 
-use kanga_ir::Collective;
+use kanga_ir::{Collective, Counts};
 use kanga_support::{figures::counted, text::word};
 
 use super::list::{Change, Properties, changes};
@@ -21,6 +21,7 @@ fn properties(collective: &Collective, opposite: &Collective) -> Properties {
         accumulate,
         root,
         pairs,
+        counts,
         sizes,
         groups,
         bands: _,
@@ -53,6 +54,14 @@ fn properties(collective: &Collective, opposite: &Collective) -> Properties {
     }
     for (sender, receiver) in pairs {
         properties.add(format!("sender to {receiver}"), sender);
+    }
+    for (sender, row) in counts.iter().flat_map(Counts::rows).enumerate() {
+        let other_rows = opposite.counts.as_ref().map_or(&[][..], Counts::rows);
+        let other_row = other_rows.get(sender).map_or(&[][..], Vec::as_slice);
+        properties.add(
+            format!("counts from {sender}"),
+            excerpt(row, other_row, ", "),
+        );
     }
     properties
 }
