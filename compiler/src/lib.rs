@@ -39,11 +39,11 @@ mod synth;
 pub use algorithms::Algorithm;
 pub use compile::{Compiled, Options, compile, compile_quietly};
 pub use diagnostic::{Diagnostic, Diagnostics, Sources, Span, nearest};
-pub use elaborate::{disconnected_pair, elaborate, policy_of, same_word};
+pub use elaborate::{disconnected_pair, elaborate, layout_axis_names, policy_of, same_word};
 pub use explain::{
     BandReport, CallPrice, Curve, Explanation, bounds, curves, explain, explain_briefly,
     price_jobs, times,
 };
 pub use policy::{Policy, Target};
-pub use request::{Overrides, Program, Request, Source};
+pub use request::{LayoutAxis, Overrides, Program, Request, Source};
 pub use settings::{Level, Limit, Rdh, Select};

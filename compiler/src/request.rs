@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use kanga_ir::{Collective, Topology};
+use serde::Serialize;
 
 use crate::{Policy, Sources, Span};
 
@@ -21,7 +22,7 @@ pub struct Source {
 pub struct Overrides {
     /// If this names a collective, the others are left out.
     pub collective: Option<String>,
-    /// Arguments and policy keys, with their values written as in source. They beat the file's.
+    /// The keys that `--set` takes, with their values written as in source. They beat the file's.
     pub settings: Vec<(String, String)>,
 }
 
@@ -29,6 +30,8 @@ pub struct Overrides {
 #[derive(Clone, Debug)]
 pub struct Program {
     pub topology: Topology,
+    /// It is empty if the source has none. Only explanations need it, since requests have groups.
+    pub layout: Vec<LayoutAxis>,
     pub requests: Vec<Request>,
     /// The texts that messages point into.
     pub sources: Sources,
@@ -41,6 +44,7 @@ impl Program {
     pub fn new(topology: Topology, requests: Vec<Request>) -> Program {
         Program {
             topology,
+            layout: vec![],
             requests,
             sources: Sources::default(),
             file: 0,
@@ -56,6 +60,17 @@ impl Program {
     pub fn used_names(&self) -> impl Iterator<Item = &str> {
         self.sources.names().skip(self.file as usize + 1)
     }
+}
+
+/// An axis of the job, such as that of tensor parallelism.
+#[derive(Clone, Debug, Serialize)]
+pub struct LayoutAxis {
+    pub name: String,
+    /// This does not count the replicas that were dropped.
+    pub size: u32,
+    /// These coordinates were dropped, because a rank of their replica is absent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<u32>,
 }
 
 /// One collective that is ready to be compiled.

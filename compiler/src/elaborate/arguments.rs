@@ -58,6 +58,11 @@ impl<'a> Arguments<'a> {
         self.named.iter().any(|named| named.key == key)
     }
 
+    pub fn value(&self, key: &str) -> Option<&'a Value> {
+        let named = self.named.iter().find(|named| named.key == key)?;
+        Some(named.value)
+    }
+
     /// Returns the value of `key` if it is given and right, and reports it if it is wrong.
     pub fn read<T>(
         &self,
@@ -65,8 +70,7 @@ impl<'a> Arguments<'a> {
         key: &str,
         read: impl FnOnce(&'a Value) -> Checked<T>,
     ) -> Option<T> {
-        let named = self.named.iter().find(|named| named.key == key)?;
-        report.ok_or_add(read(named.value))
+        report.ok_or_add(read(self.value(key)?))
     }
 
     /// Fails if both keys are given. `meaning` says what they both do.
@@ -111,12 +115,7 @@ pub(super) fn add_named<'a>(
 }
 
 /// Returns the one of `keys` that `text` spells. `noun` is what an error calls such a key.
-pub(super) fn look_up_key(
-    noun: &str,
-    text: &str,
-    span: Span,
-    keys: &[&'static str],
-) -> Checked<&'static str> {
+fn look_up_key(noun: &str, text: &str, span: Span, keys: &[&'static str]) -> Checked<&'static str> {
     if keys.is_empty() {
         let error = Diagnostic::error(span, format!("unknown {noun} `{text}`"));
         return Err(error.help("write the value without a name"));

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use kanga_grammar::{Call, Definition, Shape};
+use kanga_grammar::{Call, Definition, Item, Shape};
 use kanga_ir::{
     limits,
     topology::{Axis, Scope, Wiring},
@@ -11,9 +11,10 @@ use strum::{Display, VariantArray};
 
 use super::{
     arguments::Arguments,
+    flags::Flags,
     graph::{self, LinkDefaults},
     report::Report,
-    terms,
+    syntax_edits, terms,
     values::{self, PLACEHOLDER_BANDWIDTH},
     words::Vocabulary,
 };
@@ -51,8 +52,11 @@ const KEYS: [&str; 7] = [
     "oversubscription",
 ];
 
-pub(super) static ALL_KEYS: LazyLock<Vec<&str>> =
-    LazyLock::new(|| [&KEYS[..], &terms::KEYS].concat());
+/// These may follow the name of an axis on the command line.
+pub(super) static SETTABLE_KEYS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| [&["size"], &ALL_KEYS[..]].concat());
+
+static ALL_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| [&KEYS[..], &terms::KEYS].concat());
 
 /// Returns `None` if the wiring is unknown. After any other error the wrong part is replaced by a
 /// harmless placeholder, so that the topology can still be checked.
@@ -60,6 +64,7 @@ pub(super) fn read(
     report: &mut Report,
     scope: Scope,
     definition: &Definition,
+    flags: &Flags,
 ) -> Option<WrittenAxis> {
     let Shape::Call(call) = &definition.value.shape else {
         let wanted = "a wiring such as `switch(8, bandwidth = 50 GB/s)`";
@@ -67,6 +72,7 @@ pub(super) fn read(
         return None;
     };
     let kind = report.ok_or_add(WiringKind::look_up(&call.name.text, call.name.span))?;
+    let call = &with_flags(report, kind, call, definition, flags);
     let arguments = read_arguments(report, kind, call);
     let size = read_size(report, kind, call, &arguments);
     let latency = arguments
@@ -132,6 +138,56 @@ pub(super) fn read(
         axis,
         span: definition.name.span.to(definition.value.span),
         edge_spans,
+    })
+}
+
+/// Returns the axis's wiring, with the arguments that the command line gives in place of its own.
+fn with_flags(
+    report: &mut Report,
+    kind: WiringKind,
+    call: &Call,
+    definition: &Definition,
+    flags: &Flags,
+) -> Call {
+    let mut call = call.clone();
+    let own_flags = flags.about(&definition.name.text);
+    for flag in own_flags.filter_map(|flag| flag.as_one_of(&SETTABLE_KEYS)) {
+        match (kind, flag.key) {
+            (_, "size") => {
+                syntax_edits::set_size(&mut call, flag.value.clone());
+                continue;
+            }
+            (WiringKind::Spine, "bandwidth") => {
+                syntax_edits::remove_argument(&mut call, "oversubscription")
+            }
+            (WiringKind::Spine, "oversubscription") => {
+                syntax_edits::remove_argument(&mut call, "bandwidth")
+            }
+            (WiringKind::Graph, "bandwidth" | "latency")
+                if all_links_give(definition, flag.key) =>
+            {
+                let message = format!(
+                    "this has no effect, as each link of the graph gives its own `{}`",
+                    flag.key
+                );
+                report.add(
+                    Diagnostic::error(flag.key_span, message).help("change the links in the file"),
+                );
+            }
+            _ => {}
+        }
+        syntax_edits::set_argument(&mut call, flag.key, flag.key_span, flag.value.clone());
+    }
+    call
+}
+
+fn all_links_give(graph: &Definition, key: &str) -> bool {
+    graph.body.iter().flatten().all(|item| match item {
+        Item::Link(link) => link
+            .arguments
+            .iter()
+            .any(|it| syntax_edits::has_key(it, key)),
+        _ => true,
     })
 }
 

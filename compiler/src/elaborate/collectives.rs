@@ -6,7 +6,7 @@ use kanga_ir::Kind;
 use strum::VariantArray;
 
 use super::{
-    flags,
+    flags::{self, Flag, Flags},
     names::Namespace,
     report::{Checked, Report},
     settings::Settings,
@@ -19,6 +19,8 @@ pub(super) struct WrittenCollective<'a> {
     pub name: &'a Word,
     pub kind: Kind,
     pub settings: Settings,
+    /// If any flag names this collective, these take the place of the command line's settings.
+    pub flags: Option<Settings>,
     /// This is false if an argument was not understood.
     pub is_complete: bool,
 }
@@ -28,7 +30,7 @@ pub(super) fn read<'a>(
     report: &mut Report,
     definitions: &'a [Definition],
     only: Option<&str>,
-    flags: &Settings,
+    flags: &Flags,
 ) -> Vec<WrittenCollective<'a>> {
     let mut namespace = Namespace::default();
     report.read_each(definitions, |_, definition| {
@@ -43,15 +45,21 @@ pub(super) fn read<'a>(
             return vec![];
         }
     }
-    let collectives = report.read_each(selected.iter().copied(), read_one);
+    let collectives = report.read_each(selected.iter().copied(), |report, definition| {
+        read_one(report, definition, flags)
+    });
     // A collective of an unknown kind might have taken any flag.
     if collectives.len() == selected.len() {
-        check_flags_are_taken(report, flags, &collectives);
+        check_flags_are_taken(report, &flags.settings, &collectives);
     }
     collectives
 }
 
-fn read_one<'a>(report: &mut Report, definition: &'a Definition) -> Checked<WrittenCollective<'a>> {
+fn read_one<'a>(
+    report: &mut Report,
+    definition: &'a Definition,
+    flags: &Flags,
+) -> Checked<WrittenCollective<'a>> {
     let value = &definition.value;
     if definition.body.is_some() {
         let error = Diagnostic::error(value.span, "a collective takes no braces");
@@ -65,15 +73,25 @@ fn read_one<'a>(report: &mut Report, definition: &'a Definition) -> Checked<Writ
     } else {
         (values::one_of(value)?, Settings::default())
     };
-    for &(key, span) in &settings.written_keys {
+    let own_flags = flags
+        .about(&definition.name.text)
+        .filter_map(Flag::as_setting)
+        .collect_vec();
+    let flag_keys = own_flags.iter().map(|flag| (flag.key, flag.key_span));
+    for (key, span) in settings.written_keys.iter().copied().chain(flag_keys) {
         if !takes(kind, key) {
             report.add(useless_key(format!("`{kind}` takes no `{key}`"), key, span));
         }
     }
+    let flags = match own_flags[..] {
+        [] => None,
+        _ => Some(flags.settings_with(report, &own_flags)),
+    };
     Ok(WrittenCollective {
         name: &definition.name,
         kind,
         settings,
+        flags,
         is_complete: report.is_clean_since(start),
     })
 }

@@ -7,13 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::{
     connectivity::{Connectivity, Gap},
-    layout::LayoutAxis,
     names::repeated,
     report::{Checked, Report},
     settings::{Members, WrittenRanks},
     topology::Machine,
 };
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, LayoutAxis, Span};
 
 type Groups = Vec<Vec<Rank>>;
 

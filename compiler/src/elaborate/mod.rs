@@ -9,8 +9,8 @@
 //! |---|---|
 //! | `files`, `sections` | The bytes of a file, and its outermost items |
 //! | `topology`, `scopes`, `preset`, `axis`, `terms`, `graph`, `faults` | The machine |
-//! | `layout`, `collectives`, `requests`, `groups`, `connectivity` | The job |
-//! | `settings`, `flags` | Arguments and policy keys, from the file and the command line |
+//! | `layout`, `replicas`, `collectives`, `requests`, `groups`, `connectivity` | The job |
+//! | `settings`, `flags`, `flag_targets`, `syntax_edits` | Arguments and policy keys, from the file and the command line |
 //! | `items`, `arguments`, `values`, `words`, `names` | The small parts that all of these share |
 
 mod arguments;
@@ -19,6 +19,7 @@ mod collectives;
 mod connectivity;
 mod faults;
 mod files;
+mod flag_targets;
 mod flags;
 mod graph;
 mod groups;
@@ -26,11 +27,13 @@ mod items;
 mod layout;
 mod names;
 mod preset;
+mod replicas;
 mod report;
 mod requests;
 mod scopes;
 mod sections;
 mod settings;
+mod syntax_edits;
 mod terms;
 mod topology;
 mod values;
@@ -41,31 +44,57 @@ use kanga_ir::{Rank, Topology};
 use kanga_support::ErrorKind;
 
 use self::{
-    connectivity::Connectivity, files::Files, groups::Grouper, report::Report, settings::Settings,
+    connectivity::Connectivity, files::Files, flag_targets::Targets, flags::Flags, groups::Grouper,
+    report::Report, sections::Sections, settings::Settings, topology::Machine,
 };
-use crate::{Diagnostics, Overrides, Policy, Program, Request, Source, presets::Preset};
+use crate::{Diagnostic, Diagnostics, Overrides, Policy, Program, Source, presets::Preset};
 
 /// Reads a source and the files that it uses, and checks all that can be checked before an
 /// algorithm is chosen.
 pub fn elaborate(source: Source, overrides: &Overrides) -> Result<Program, Diagnostics> {
     let mut report = Report::default();
-    let flags = read_flags(&mut report, overrides)?;
+    let flags = Flags::read(&mut report, &overrides.settings);
+    check_usage(&mut report)?;
     let file = report.sources.count();
-    match read(&mut report, source, overrides.collective.as_deref(), &flags) {
-        Some((topology, requests)) if !report.has_errors() => Ok(Program {
-            topology,
-            requests,
+    if let Some(program) = read(&mut report, source, overrides.collective.as_deref(), &flags)
+        && !report.has_errors()
+    {
+        return Ok(Program {
             sources: report.sources,
             file,
-        }),
-        _ => Err(report.into_diagnostics()),
+            ..program
+        });
     }
+    // A flag that names a part of the file shows to be malformed only once the file is read.
+    let errors = report.into_diagnostics();
+    if errors
+        .iter()
+        .all(|error| flags.is_in_a_specific_flag(error.span()))
+    {
+        return Err(errors.of_kind(ErrorKind::InvalidArgument));
+    }
+    Err(errors)
 }
 
 /// Returns the policy that the command line's settings give alone, for a request with no source.
 pub fn policy_of(overrides: &Overrides) -> Result<Policy, Diagnostics> {
-    let flags = read_flags(&mut Report::default(), overrides)?;
-    Ok(flags.apply_to(Policy::default()))
+    let mut report = Report::default();
+    let flags = Flags::read(&mut report, &overrides.settings);
+    flag_targets::refuse_all(&mut report, &flags);
+    check_usage(&mut report)?;
+    Ok(flags.settings.apply_to(Policy::default()))
+}
+
+/// Returns the names of the axes of a source's layout. Their sizes need not fit the machine.
+pub fn layout_axis_names(source: Source) -> Result<Vec<String>, Diagnostics> {
+    let mut report = Report::default();
+    match Files::default().open(&mut report, source) {
+        Some(sections) if !report.has_errors() => {
+            let names = sections.layout.iter().flat_map(layout::names);
+            Ok(names.map(String::from).collect())
+        }
+        _ => Err(report.into_diagnostics()),
+    }
 }
 
 /// Returns two members of a group of which the first cannot reach the second, even by relays.
@@ -84,29 +113,30 @@ impl Preset {
 }
 
 /// A malformed setting is the caller's mistake, so its errors have another kind than the source's.
-fn read_flags(report: &mut Report, overrides: &Overrides) -> Result<Settings, Diagnostics> {
-    let flags = flags::read(report, &overrides.settings);
+fn check_usage(report: &mut Report) -> Result<(), Diagnostics> {
     if report.has_errors() {
         let errors = std::mem::take(report).into_diagnostics();
         return Err(errors.of_kind(ErrorKind::InvalidArgument));
     }
-    Ok(flags)
+    Ok(())
 }
 
+/// The program that this returns has no texts yet.
 fn read(
     report: &mut Report,
     source: Source,
     only_collective: Option<&str>,
-    flags: &Settings,
-) -> Option<(Topology, Vec<Request>)> {
+    flags: &Flags,
+) -> Option<Program> {
     let mut files = Files::default();
-    let sections = files.open(report, source)?;
-    let machine = match sections.topology {
-        Some(block) => topology::read(report, &mut files, block),
-        None => topology::Machine::default(),
+    let mut sections = files.open(report, source)?;
+    let mut machine = match sections.topology.take() {
+        Some(block) => topology::read(report, &mut files, block, flags),
+        None => Machine::default(),
     };
+    check_flag_targets(report, flags, &sections, &machine)?;
     let mut layout = match &sections.layout {
-        Some(block) => layout::read(report, block, &machine),
+        Some(block) => layout::read(report, block, flags, &mut machine),
         None => Some(vec![]),
     };
     if !sections.is_complete {
@@ -119,6 +149,38 @@ fn read(
     };
     let collectives = collectives::read(report, &sections.collectives, only_collective, flags);
     let grouper = Grouper::new(&machine, layout.as_deref());
-    let requests = requests::build(report, &collectives, &policy, flags, grouper);
-    Some((machine.topology?, requests))
+    let requests = requests::build(report, &collectives, &policy, &flags.settings, grouper);
+    Some(Program {
+        layout: layout?,
+        ..Program::new(machine.topology?, requests)
+    })
+}
+
+/// It checks nothing if an error in the file may hide a name.
+fn check_flag_targets(
+    report: &mut Report,
+    flags: &Flags,
+    sections: &Sections,
+    machine: &Machine,
+) -> Option<()> {
+    let (Some(axis_names), true) = (&machine.axis_names, sections.is_complete) else {
+        return Some(());
+    };
+    if let Some(flag) = flags.find(layout::ORDER_KEY)
+        && sections.layout.is_none()
+    {
+        let error = Diagnostic::error(flag.key.span, "this file has no layout to put in order");
+        report.add(error.help("add one, such as `layout { tp = 8  dp = auto }`"));
+    }
+    let collectives = sections.collectives.iter();
+    let targets = Targets {
+        topology_axes: axis_names
+            .0
+            .iter()
+            .map(|(_, name)| name.text.as_str())
+            .collect(),
+        layout_axes: sections.layout.iter().flat_map(layout::names).collect(),
+        collectives: collectives.map(|it| it.name.text.as_str()).collect(),
+    };
+    targets.check(report, flags)
 }

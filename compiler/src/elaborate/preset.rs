@@ -3,14 +3,18 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use itertools::Itertools;
-use kanga_grammar::{Block, Item, Shape, Value};
+use kanga_grammar::{Block, Call, Definition, Item, Shape, Value};
 use kanga_ir::{limits, topology::Scope};
 use kanga_support::figures::grouped;
+use strum::{Display, VariantArray};
 
 use super::{
     arguments::Arguments,
+    flags::Flags,
     report::{Checked, Report},
-    values, words,
+    syntax_edits::{quantity, set_argument, set_size, word},
+    values,
+    words::{self, Vocabulary},
 };
 use crate::{
     Diagnostic, Span, nearest,
@@ -20,13 +24,42 @@ use crate::{
 /// The block of each scope. A block is shared by all topologies that use its file.
 pub(super) type ScopeBlocks = BTreeMap<Scope, Rc<Block>>;
 
+pub(super) const KEYS: [&str; 4] = ["nodes", "fabric", "nodes_per_leaf", "oversubscription"];
+
+/// A scalable unit of NVIDIA's DGX SuperPOD has this many nodes under one leaf switch of each rail.
+const MAX_DEFAULT_NODES_PER_LEAF: u32 = 32;
+/// This is assumed for the two further switches on the way over a spine.
+const SPINE_LATENCY: &str = "1 us";
+const SPINE_NAME: &str = "leaf";
+
+/// How the network ports of a preset's machines are joined.
+#[derive(Clone, Copy, PartialEq, Display, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+enum Fabric {
+    /// One switch joins all ports.
+    Flat,
+    /// Each rail has one switch, and nothing joins the rails.
+    RailOnly,
+    /// Each rail has a leaf switch for so many nodes, and a spine joins all leaves.
+    RailOptimised,
+}
+
+impl Vocabulary for Fabric {
+    const NOUN: &str = "fabric";
+    const ALIASES: &[(&str, Fabric)] = &[("rail_optimized", Fabric::RailOptimised)];
+}
+
 pub(super) struct PresetUse<'a> {
     pub preset: Preset,
     arguments: Arguments<'a>,
 }
 
 impl<'a> PresetUse<'a> {
-    pub fn read(report: &mut Report, target: &'a Value) -> Checked<PresetUse<'a>> {
+    pub fn read(
+        report: &mut Report,
+        target: &'a Value,
+        flags: &'a Flags,
+    ) -> Checked<PresetUse<'a>> {
         let (preset, arguments) = if let Shape::Call(call) = &target.shape {
             (
                 look_up(&call.name.text, call.name.span)?,
@@ -36,26 +69,122 @@ impl<'a> PresetUse<'a> {
             let name = values::word(target, "a preset, or a file's name in quotes")?;
             (look_up(name, target.span)?, [].as_slice())
         };
-        let arguments = Arguments::new(report, arguments, 0, &["nodes"]);
+        let mut arguments = Arguments::new(report, arguments, 0, &KEYS);
+        let own_flags = KEYS.iter().filter_map(|key| flags.find(key));
+        for flag in own_flags.filter_map(|flag| flag.as_one_of(&KEYS)) {
+            arguments.named.retain(|named| named.key != flag.key);
+            arguments.named.push(flag);
+        }
         Ok(PresetUse { preset, arguments })
     }
 
-    /// Changes the preset's `cluster` so that it joins as many machines as `nodes` asks for.
-    /// Without `nodes` there is one machine and no network, so the `cluster` is removed.
-    pub fn size_network(&self, report: &mut Report, blocks: &mut ScopeBlocks) {
-        let machine_count = self
-            .arguments
-            .read(report, "nodes", |nodes| self.machine_count(nodes, blocks));
+    /// Changes the preset's `cluster` so that it joins as many machines as `nodes` asks for, in the
+    /// way that `fabric` says. Without `nodes` there is one machine, so the `cluster` is removed.
+    pub fn shape_network(&self, report: &mut Report, blocks: &mut ScopeBlocks) {
+        let arguments = &self.arguments;
+        let machine_count =
+            arguments.read(report, "nodes", |nodes| self.machine_count(nodes, blocks));
+        let fabric = arguments.read(report, "fabric", |value| {
+            Ok((values::one_of(value)?, value.span))
+        });
         let Some(machine_count) = machine_count else {
+            if let Some(other) = arguments.named.first()
+                && !arguments.has("nodes")
+            {
+                let error =
+                    Diagnostic::error(other.key_span, format!("`{}` needs `nodes`", other.key));
+                report.add(error.help("say how many nodes the network joins, as in `nodes = 64`"));
+            }
             blocks.remove(&Scope::Cluster);
             return;
         };
-        if let Some(cluster) = blocks.get_mut(&Scope::Cluster)
-            && let [Item::Definition(axis)] = Rc::make_mut(cluster).items.as_mut_slice()
+
+        let mut machines_per_switch = machine_count;
+        let mut spine = None;
+        if let Some((Fabric::RailOptimised, span)) = fabric {
+            let per_leaf = report.ok_or_add(self.machines_per_leaf(machine_count, blocks));
+            machines_per_switch = per_leaf.unwrap_or(machine_count);
+            spine = Some(self.spine(machine_count / machines_per_switch, span));
+        } else if fabric.is_some() || !arguments.has("fabric") {
+            self.check_no_keys_of_a_spine(report);
+        }
+        let Some(cluster) = blocks.get_mut(&Scope::Cluster).map(Rc::make_mut) else {
+            return;
+        };
+        if let [Item::Definition(axis)] = cluster.items.as_mut_slice()
             && let Shape::Call(wiring) = &mut axis.value.shape
         {
-            wiring.arguments[0].value.shape = Shape::Quantity(machine_count.to_string());
+            set_size(wiring, quantity(machines_per_switch, wiring.name.span));
+            if let Some((Fabric::RailOnly | Fabric::RailOptimised, span)) = fabric {
+                let shape = Shape::Word("true".into());
+                set_argument(wiring, "rails", span, Value { shape, span });
+            }
         }
+        cluster.items.extend(spine);
+    }
+
+    fn check_no_keys_of_a_spine(&self, report: &mut Report) {
+        for named in &self.arguments.named {
+            if matches!(named.key, "nodes_per_leaf" | "oversubscription") {
+                let message = format!("`{}` is for a fabric that has a spine", named.key);
+                let error = Diagnostic::error(named.key_span, message);
+                report.add(error.help("add `fabric = rail_optimised`"));
+            }
+        }
+    }
+
+    /// By default, the leaves are the largest that share the machines out evenly.
+    fn machines_per_leaf(&self, machine_count: u32, blocks: &ScopeBlocks) -> Checked<u32> {
+        let nodes_per_machine = scope_size(blocks, Scope::Pod)?;
+        let Some(given) = self.arguments.value("nodes_per_leaf") else {
+            let mut counts = 1..=MAX_DEFAULT_NODES_PER_LEAF / nodes_per_machine;
+            return Ok(counts
+                .rfind(|&count| machine_count.is_multiple_of(count))
+                .unwrap_or(1));
+        };
+        let node_count = machine_count * nodes_per_machine;
+        // A machine that does not fill one leaf simply has a single one.
+        let nodes_per_leaf =
+            values::count(given, "`nodes_per_leaf`", limits::RANKS)?.min(node_count);
+        if !nodes_per_leaf.is_multiple_of(nodes_per_machine) {
+            let message = format!(
+                "one {} has {nodes_per_machine} nodes, so `nodes_per_leaf` must be a multiple of that",
+                self.preset.name
+            );
+            return Err(Diagnostic::error(given.span, message));
+        }
+        if !node_count.is_multiple_of(nodes_per_leaf) {
+            let message =
+                format!("{node_count} nodes do not fill whole leaves of {nodes_per_leaf}");
+            let help = format!(
+                "write `nodes = {}`, and list the ranks that are missing as `absent`",
+                node_count.next_multiple_of(nodes_per_leaf)
+            );
+            return Err(Diagnostic::error(given.span, message).help(help));
+        }
+        Ok(nodes_per_leaf / nodes_per_machine)
+    }
+
+    /// Returns the axis that joins so many sets of leaves. Errors about it will point at `span`.
+    fn spine(&self, leaf_count: u32, span: Span) -> Item {
+        let mut wiring = Call {
+            name: word("spine", span),
+            arguments: vec![],
+        };
+        set_size(&mut wiring, quantity(leaf_count, span));
+        set_argument(&mut wiring, "latency", span, quantity(SPINE_LATENCY, span));
+        if let Some(ratio) = self.arguments.value("oversubscription") {
+            set_argument(&mut wiring, "oversubscription", ratio.span, ratio.clone());
+        }
+        Item::Definition(Definition {
+            keyword: None,
+            name: word(SPINE_NAME, span),
+            value: Value {
+                shape: Shape::Call(Box::new(wiring)),
+                span,
+            },
+            body: None,
+        })
     }
 
     fn machine_count(&self, nodes: &Value, blocks: &ScopeBlocks) -> Checked<u32> {

@@ -36,6 +36,7 @@ pub(super) fn build(
     let file_policy = policy.apply_to(Policy::default());
     let mut requests = vec![];
     report.read_each(collectives, |report, written| {
+        let flags = written.flags.as_ref().unwrap_or(flags);
         if let Some(collective) = build_collective(report, written, flags, &mut grouper) {
             let own = &written.settings;
             requests.push(Request {
@@ -58,6 +59,7 @@ fn check_member_total(
 ) -> Checked<()> {
     let mut total = 0;
     for written in collectives {
+        let flags = written.flags.as_ref().unwrap_or(flags);
         let members = flags.members.as_ref().or(written.settings.members.as_ref());
         total += grouper.max_member_count(members);
         if total > MAX_MEMBERS {

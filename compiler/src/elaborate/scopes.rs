@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::{
     files::Files,
+    flags::Flags,
     items,
     names::repeated,
-    preset::{PresetUse, ScopeBlocks},
+    preset::{self, PresetUse, ScopeBlocks},
     report::{Checked, Report},
     sections::Keyword,
     words::{self, Vocabulary},
@@ -25,12 +26,36 @@ pub(super) fn read(
     report: &mut Report,
     files: &mut Files,
     items: Vec<Item>,
+    flags: &Flags,
 ) -> (Scopes, Option<Block>) {
     let mut reader = Reader {
         files,
+        flags,
         scopes_by_file: FxHashMap::default(),
     };
-    reader.read(report, items)
+    let (scopes, faults) = reader.read(report, items);
+    if !scopes.has_errors && !scopes.has_network_of_preset {
+        for flag in preset::KEYS.iter().filter_map(|key| flags.find(key)) {
+            report.add(flag_without_preset(&flag.key, &scopes));
+        }
+    }
+    (scopes, faults)
+}
+
+fn flag_without_preset(key: &Word, scopes: &Scopes) -> Diagnostic {
+    let message = format!(
+        "`{}` is for the network of a preset, and this topology has none",
+        key.text
+    );
+    let cluster = scopes.blocks.get(&Scope::Cluster);
+    let example = match cluster.and_then(|block| block.items.first()) {
+        Some(Item::Definition(axis)) if same_word(&key.text, "nodes") => {
+            format!("{}.size", axis.name.text)
+        }
+        _ => "AXIS.KEY".into(),
+    };
+    let help = format!("set a key of an axis in its place, as `{example}`");
+    Diagnostic::error(key.span, message).help(help)
 }
 
 /// All that `use` takes from a topology.
@@ -41,12 +66,15 @@ pub(super) struct Scopes {
     pub parameters: BTreeMap<&'static str, Value>,
     /// After an error, a scope may be missing.
     pub has_errors: bool,
+    /// Whether the `cluster` is one that the arguments of a preset have shaped.
+    has_network_of_preset: bool,
     /// The longest chain of `use` that starts here has this many links.
     use_depth: usize,
 }
 
 struct Reader<'a> {
     files: &'a mut Files,
+    flags: &'a Flags,
     /// Each file is read only once. Otherwise a chain of files that each use the next one twice
     /// would take exponential time.
     scopes_by_file: FxHashMap<PathBuf, Scopes>,
@@ -79,10 +107,11 @@ impl Reader<'_> {
         if let Shape::Quoted(path) = &target.shape {
             return self.follow_path(report, path, target.span);
         }
-        let preset_use = PresetUse::read(report, target)?;
+        let preset_use = PresetUse::read(report, target, self.flags)?;
         let mut scopes = self.read_source(report, preset_use.preset.source());
         if !scopes.has_errors {
-            preset_use.size_network(report, &mut scopes.blocks);
+            preset_use.shape_network(report, &mut scopes.blocks);
+            scopes.has_network_of_preset = scopes.blocks.contains_key(&Scope::Cluster);
         }
         Ok(scopes)
     }
@@ -148,6 +177,7 @@ impl TopologyBody {
         }
         if used.blocks.contains_key(&Scope::Cluster) {
             self.check_cluster_is_replaceable(target.span)?;
+            self.scopes.has_network_of_preset = used.has_network_of_preset;
             if let Shape::Call(_) = target.shape {
                 self.sized_preset = Some(target.span);
             }
@@ -171,6 +201,7 @@ impl TopologyBody {
         }
         if scope == Scope::Cluster {
             self.check_cluster_is_replaceable(keyword.span)?;
+            self.scopes.has_network_of_preset = false;
         }
         self.scopes
             .blocks

@@ -10,6 +10,7 @@ use super::{
     axis::{self, WrittenAxis},
     faults::{self, WrittenFault},
     files::Files,
+    flags::Flags,
     items,
     names::{self, AxisNames, Namespace},
     report::{Checked, Report},
@@ -27,9 +28,9 @@ pub(super) struct Machine {
     pub axis_names: Option<AxisNames>,
 }
 
-pub(super) fn read(report: &mut Report, files: &mut Files, block: Block) -> Machine {
+pub(super) fn read(report: &mut Report, files: &mut Files, block: Block, flags: &Flags) -> Machine {
     let name = report.ok_or_add(read_name(&block)).unwrap_or_default();
-    let (scopes, fault_block) = scopes::read(report, files, block.items);
+    let (scopes, fault_block) = scopes::read(report, files, block.items, flags);
     let header = read_header(report, name, &scopes);
 
     let start = report.checkpoint();
@@ -42,7 +43,7 @@ pub(super) fn read(report: &mut Report, files: &mut Files, block: Block) -> Mach
         axis_names = Some(AxisNames(names.collect()));
     }
     let axes = report.read_each(definitions, |report, (scope, definition)| {
-        Ok(axis::read(report, scope, definition))
+        Ok(axis::read(report, scope, definition, flags))
     });
     let are_axes_right = report.is_clean_since(start);
     let mut faults = match &fault_block {

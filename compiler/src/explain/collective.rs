@@ -82,6 +82,7 @@ fn explain_within(
             None
         },
         machine: report_machine(&program.topology),
+        layout: program.layout.clone(),
         collectives,
     })
 }

@@ -4,7 +4,7 @@ use kanga_ir::{Accumulate, DType, Kind, Order, Protocol, topology::Scope, units:
 use serde::Serialize;
 
 use crate::{
-    Algorithm, Level,
+    Algorithm, LayoutAxis, Level,
     algorithms::spec::{Metaring, Pattern},
     nccl,
 };
@@ -16,6 +16,8 @@ pub struct Explanation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<JobReport>,
     pub machine: MachineReport,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub layout: Vec<LayoutAxis>,
     pub collectives: Vec<CollectiveReport>,
 }
 

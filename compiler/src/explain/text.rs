@@ -10,7 +10,7 @@ use super::report::{
     Alternative, AxisReport, BandReport, Candidate, CollectiveReport, Explanation, JobReport,
     MachineReport, Time,
 };
-use crate::select::is_faster;
+use crate::{LayoutAxis, select::is_faster};
 
 pub struct Text<'e> {
     explanation: &'e Explanation,
@@ -39,10 +39,12 @@ impl Display for Text<'_> {
             ranks,
             job,
             machine,
+            layout,
             collectives,
         } = self.explanation;
         if collectives.is_empty() {
-            return write_machine(f, *ranks, machine);
+            write_machine(f, *ranks, machine)?;
+            return write_layout(f, layout);
         }
         match job {
             Some(job) => write_job(f, job)?,
@@ -50,6 +52,7 @@ impl Display for Text<'_> {
         }
         writeln!(f)?;
         write_machine(f, *ranks, machine)?;
+        write_layout(f, layout)?;
         for collective in collectives {
             writeln!(
                 f,
@@ -280,6 +283,26 @@ fn write_machine(f: &mut Formatter, ranks: u32, machine: &MachineReport) -> fmt:
     }
     for fault in &machine.faults {
         writeln!(f, "  {fault}")?;
+    }
+    Ok(())
+}
+
+fn write_layout(f: &mut Formatter, layout: &[LayoutAxis]) -> fmt::Result {
+    if layout.is_empty() {
+        return Ok(());
+    }
+    let mut sizes = layout
+        .iter()
+        .map(|axis| format!("{} = {}", axis.name, axis.size));
+    writeln!(f, "layout: {}", sizes.join(", "))?;
+    for axis in layout.iter().filter(|axis| !axis.dropped.is_empty()) {
+        let replicas = counted(axis.dropped.len() as u64, "replica");
+        let numbers = axis.dropped.iter().join(", ");
+        writeln!(
+            f,
+            "  dropped for an absent rank: {replicas}, at {} = {numbers}",
+            axis.name
+        )?;
     }
     Ok(())
 }
