@@ -9,6 +9,7 @@ use kanga_ir::{
 };
 
 /// One call of one collective, by all its groups at once.
+#[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub schedule: &'a Proved,
     pub collective: usize,
@@ -21,7 +22,7 @@ pub struct Call<'a> {
 pub type Progress<'a> = &'a mut dyn FnMut(&'static str, f64);
 
 impl Call<'_> {
-    pub(super) fn collective(&self) -> &Collective {
+    pub fn collective(&self) -> &Collective {
         &self.schedule.collectives[self.collective]
     }
 
@@ -29,7 +30,7 @@ impl Call<'_> {
         self.collective().band_for(self.size)
     }
 
-    pub(super) fn band(&self) -> &Band {
+    pub fn band(&self) -> &Band {
         &self.collective().bands[self.band_index()]
     }
 

@@ -32,13 +32,15 @@ pub struct History {
 pub fn run(
     graph: &TaskGraph,
     network: &Network,
-    call: &Call,
+    calls: &[Call],
     progress: Progress,
 ) -> Result<History, Error> {
     let mut engine = Engine::new(graph, network);
-    for (id, task) in &graph.tasks {
-        if let Task::Enter(rank) = *task {
-            engine.events.schedule(id, call.entry_of(rank));
+    for (index, call) in calls.iter().enumerate() {
+        for id in graph.tasks_of_call(index) {
+            if let Task::Enter(rank) = graph.tasks[id] {
+                engine.events.schedule(id, call.entry_of(rank));
+            }
         }
     }
     let mut reported_thousandths = None;
@@ -139,6 +141,7 @@ impl<'a> Engine<'a> {
         {
             self.message_clocks.add(Charge {
                 sender: self.graph.connections[connection].sender(),
+                call_index: self.graph.call_indices[connection],
                 step,
                 task,
                 connection,

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::{
     call::Call,
-    simulation::{RankTimes, Simulation, TimeParts, Transfer},
+    simulation::{LinkUse, RankTimes, Simulation, TimeParts, Transfer},
+    together::{Contender, Together},
 };
 
 /// `step_model` is the time in seconds that the same call takes with a barrier after each step.
@@ -20,12 +21,6 @@ pub fn write(
     step_model: f64,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let topology = call.topology();
-    let links = simulation.links.iter().map(|used| LinkReport {
-        name: used.name(topology),
-        bytes: rounded(used.bytes),
-        busy_us: microseconds(used.busy),
-    });
     let critical_path = simulation.critical_path.iter().map(TransferReport::new);
     let report = Report {
         collective: &call.collective().name,
@@ -36,11 +31,65 @@ pub fn write(
         step_model_us: microseconds(step_model),
         parts_us: PartsReport::new(&simulation.parts),
         ranks: simulation.members.iter().map(RankReport::new).collect(),
-        links: links.collect(),
+        links: report_links(call, &simulation.links),
         critical_path: critical_path.collect(),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)
+}
+
+/// Writes what `--together` prints, for the `calls` that were played.
+pub fn write_together(calls: &[Call], together: &Together, out: &mut dyn Write) -> io::Result<()> {
+    let contenders = calls.iter().zip(&together.contenders);
+    let collectives =
+        contenders.map(|(call, contender)| ContenderReport::new(call, contender, calls));
+    let report = TogetherReport {
+        time_us: microseconds(together.seconds()),
+        in_turn_us: microseconds(together.seconds_in_turn()),
+        collectives: collectives.collect(),
+        links: report_links(&calls[0], together.links()),
+    };
+    serde_json::to_writer_pretty(&mut *out, &report)?;
+    writeln!(out)
+}
+
+fn report_links(call: &Call, links: &[LinkUse]) -> Vec<LinkReport> {
+    let report = |used: &LinkUse| LinkReport {
+        name: used.name(call.topology()),
+        bytes: rounded(used.bytes),
+        busy_us: microseconds(used.busy),
+    };
+    links.iter().map(report).collect()
+}
+
+#[derive(Serialize)]
+struct TogetherReport<'a> {
+    time_us: f64,
+    in_turn_us: f64,
+    collectives: Vec<ContenderReport<'a>>,
+    links: Vec<LinkReport>,
+}
+
+#[derive(Serialize)]
+struct ContenderReport<'a> {
+    name: &'a str,
+    algorithm: &'a str,
+    protocol: Protocol,
+    size: Bytes,
+    time_us: f64,
+    alone_us: f64,
+    slowdown: f64,
+    beside: Vec<BesideReport<'a>>,
+    parts_us: PartsReport,
+    ranks: Vec<RankReport>,
+    critical_path: Vec<TransferReport>,
+}
+
+#[derive(Serialize)]
+struct BesideReport<'a> {
+    name: &'a str,
+    time_us: f64,
+    slowdown: f64,
 }
 
 #[derive(Serialize)]
@@ -93,6 +142,34 @@ struct TransferReport {
     bytes: f64,
     start_us: f64,
     end_us: f64,
+}
+
+impl<'a> ContenderReport<'a> {
+    fn new(call: &'a Call, contender: &Contender, all_calls: &'a [Call]) -> ContenderReport<'a> {
+        let simulation = &contender.simulation;
+        let beside = |&(other, seconds): &(usize, f64)| BesideReport {
+            name: &all_calls[other].collective().name,
+            time_us: microseconds(seconds),
+            slowdown: rounded(contender.slowdown(seconds)),
+        };
+        ContenderReport {
+            name: &call.collective().name,
+            algorithm: &call.band().algorithm,
+            protocol: call.band().protocol,
+            size: call.size,
+            time_us: microseconds(simulation.seconds),
+            alone_us: microseconds(contender.seconds_alone),
+            slowdown: rounded(contender.slowdown(simulation.seconds)),
+            beside: contender.seconds_beside.iter().map(beside).collect(),
+            parts_us: PartsReport::new(&simulation.parts),
+            ranks: simulation.members.iter().map(RankReport::new).collect(),
+            critical_path: simulation
+                .critical_path
+                .iter()
+                .map(TransferReport::new)
+                .collect(),
+        }
+    }
 }
 
 impl PartsReport {

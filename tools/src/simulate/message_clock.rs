@@ -2,7 +2,7 @@
 //!
 //! The transfers of one step that a rank starts at one moment set out together, once all their
 //! messages are paid for. The step model assumes the same, and it keeps a symmetric schedule
-//! symmetric, whatever the order of its instructions.
+//! symmetric, whatever the order of its instructions. A rank has one clock for all its calls.
 
 use cranelift_entity::SecondaryMap;
 use kanga_ir::Rank;
@@ -19,6 +19,7 @@ pub struct MessageClocks {
 /// What the messages of one transfer cost its sender.
 pub struct Charge {
     pub sender: Rank,
+    pub call_index: u32,
     pub step: u32,
     pub task: TaskId,
     pub connection: ConnectionId,
@@ -32,7 +33,7 @@ impl MessageClocks {
 
     /// Tells `report` when each transfer that was added at this moment sets out.
     pub fn pay(&mut self, now: f64, mut report: impl FnMut(&Charge, f64)) {
-        let batch_of = |charge: &Charge| (charge.sender, charge.step);
+        let batch_of = |charge: &Charge| (charge.sender, charge.call_index, charge.step);
         self.unpaid.sort_by_key(batch_of);
         for batch in self.unpaid.chunk_by(|a, b| batch_of(a) == batch_of(b)) {
             let seconds: f64 = batch.iter().map(|charge| charge.seconds).sum();

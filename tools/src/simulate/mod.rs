@@ -13,6 +13,8 @@
 //!    moves its bytes at the rate that `fair_share` gives it.
 //! 4. `simulation` sums up what happened and adds the ramp and the launch, which belong to the whole
 //!    call. `json` and `trace` write that down.
+//!
+//! `play` runs these stages for one call or for several at once, and `together` compares the two.
 
 mod call;
 mod connection;
@@ -23,25 +25,17 @@ mod fair_share;
 pub mod json;
 mod message_clock;
 mod network;
+mod play;
 mod send_queue;
 mod simulation;
 mod switch_work;
 mod tasks;
+mod together;
 pub mod trace;
 
 pub use call::{Call, Progress};
 pub use error::Error;
 pub use kanga_lower::MAX_OPERANDS;
-use network::Network;
+pub use play::simulate;
 pub use simulation::{LinkUse, RankTimes, Simulation, TimeParts, Transfer};
-use tasks::TaskGraph;
-
-/// # Panics
-/// If the schedule has no such collective.
-pub fn simulate(call: &Call, progress: Progress) -> Result<Simulation, Error> {
-    let topology = call.schedule.topology.as_ref().ok_or(Error::NoTopology)?;
-    let graph = TaskGraph::new(call, progress)?;
-    let network = Network::new(topology, call.band().protocol, &graph, progress)?;
-    let history = engine::run(&graph, &network, call, progress)?;
-    Ok(Simulation::new(call, &graph, &network, &history))
-}
+pub use together::{Contender, Together, simulate_together};

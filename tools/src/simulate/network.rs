@@ -2,14 +2,14 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use kanga_ir::{
-    Protocol, Topology,
+    Topology,
     topology::{Link, Router},
 };
 use kanga_lower::Lists;
 use rustc_hash::FxHashMap;
 
 use super::{
-    call::Progress,
+    call::{Call, Progress},
     connection::ConnectionId,
     error::{Error, MAX_LEGS},
     tasks::TaskGraph,
@@ -32,7 +32,7 @@ entity_impl!(LinkId);
 pub struct UsedLink {
     /// The topology's name for it.
     pub link: Link,
-    /// What it carries for the first route that crosses it, under the band's protocol.
+    /// What it carries for the first route that crosses it, under that route's protocol.
     pub bytes_per_second: f64,
     /// The bytes that cross it in the whole call.
     pub bytes: f64,
@@ -51,15 +51,16 @@ pub struct Leg {
     pub link: LinkId,
     /// The fraction of the route's bytes that cross the link. It is less than 1 where paths tie.
     ///
-    /// A link is slower for a switch's sums and multicasts than for plain transfers. Where it
-    /// carries both, this is scaled so that the bytes take the right time at the link's one rate.
+    /// A link is slower for a switch's sums and multicasts than for plain transfers, and for one
+    /// protocol than for another. Where it carries several, this is scaled so that the bytes take
+    /// the right time at the link's one rate.
     pub fraction: f64,
 }
 
 impl Network {
     pub fn new(
         topology: &Topology,
-        protocol: Protocol,
+        calls: &[Call],
         graph: &TaskGraph,
         progress: Progress,
     ) -> Result<Network, Error> {
@@ -71,6 +72,7 @@ impl Network {
             if index % ROUTES_PER_PROGRESS_REPORT == 0 {
                 progress("routing", index as f64 / graph.connections.len() as f64);
             }
+            let protocol = calls[graph.call_indices[id] as usize].band().protocol;
             let route = connection.route(&mut router);
             let route = route.expect("the proof found a route");
             let mut legs = Vec::with_capacity(route.legs.len());

@@ -2,7 +2,7 @@
 //!
 //! The root of a binomial tree has the data for all its children at once. If they shared its port,
 //! the child with the most left to do would be the slower for it. A transfer that is not ready yet
-//! holds up no other.
+//! holds up no other, and nor does one of another call.
 
 use std::collections::BTreeSet;
 
@@ -19,8 +19,8 @@ use super::{
 pub struct SendQueues<'a> {
     graph: &'a TaskGraph,
     network: &'a Network,
-    /// For each sender, the transfers that have all they need and have not ended.
-    unfinished: SecondaryMap<Rank, BTreeSet<ReadyTransfer>>,
+    /// For each call and sender, the transfers that have all they need and have not ended.
+    unfinished: Vec<SecondaryMap<Rank, BTreeSet<ReadyTransfer>>>,
     /// The transfers that may have become free to start.
     candidates: Vec<ReadyTransfer>,
     /// The other transfers that have not started, listed under the one that they wait behind.
@@ -42,7 +42,7 @@ impl<'a> SendQueues<'a> {
         SendQueues {
             graph,
             network,
-            unfinished: SecondaryMap::new(),
+            unfinished: vec![SecondaryMap::new(); graph.call_count()],
             candidates: vec![],
             blocked: FxHashMap::default(),
             waited_behind: FxHashMap::default(),
@@ -50,14 +50,14 @@ impl<'a> SendQueues<'a> {
     }
 
     pub fn add(&mut self, transfer: ReadyTransfer) {
-        let sender = self.sender_of(transfer);
-        self.unfinished[sender].insert(transfer);
+        let (call, sender) = self.queue_of(transfer);
+        self.unfinished[call][sender].insert(transfer);
         self.candidates.push(transfer);
     }
 
     pub fn finish(&mut self, transfer: ReadyTransfer) {
-        let sender = self.sender_of(transfer);
-        self.unfinished[sender].remove(&transfer);
+        let (call, sender) = self.queue_of(transfer);
+        self.unfinished[call][sender].remove(&transfer);
         if let Some(followers) = self.blocked.remove(&transfer.task) {
             self.candidates.extend(followers);
         }
@@ -81,7 +81,8 @@ impl<'a> SendQueues<'a> {
             task: TaskId::default(),
             ..transfer
         };
-        let earlier = self.unfinished[self.sender_of(transfer)].range(..first_of_step);
+        let (call, sender) = self.queue_of(transfer);
+        let earlier = self.unfinished[call][sender].range(..first_of_step);
         for other in earlier.rev() {
             if self
                 .network
@@ -93,7 +94,9 @@ impl<'a> SendQueues<'a> {
         None
     }
 
-    fn sender_of(&self, transfer: ReadyTransfer) -> Rank {
-        self.graph.connections[transfer.connection].sender()
+    /// Returns the index of the transfer's call, and its sender.
+    fn queue_of(&self, transfer: ReadyTransfer) -> (usize, Rank) {
+        let call = self.graph.call_indices[transfer.connection] as usize;
+        (call, self.graph.connections[transfer.connection].sender())
     }
 }

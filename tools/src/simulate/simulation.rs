@@ -24,7 +24,8 @@ pub struct Simulation {
     pub parts: TimeParts,
     /// The members of all groups, in rising order of their ranks.
     pub members: Vec<RankTimes>,
-    /// The links that any route crosses, in rising order.
+    /// The links that any route crosses, in rising order. They count the traffic of all calls that
+    /// were played at once.
     pub links: Vec<LinkUse>,
     /// These are listed group by group, and within a group in the order of their steps.
     pub transfers: Vec<Transfer>,
@@ -90,8 +91,10 @@ pub struct Transfer {
 }
 
 impl Simulation {
+    /// `call_index` says which of the calls in the graph it is.
     pub(super) fn new(
         call: &Call,
+        call_index: usize,
         graph: &TaskGraph,
         network: &Network,
         history: &History,
@@ -101,11 +104,11 @@ impl Simulation {
             network,
             history,
         };
-        let transfers = run.transfers_among(graph.tasks.keys());
+        let transfers = run.transfers_among(graph.tasks_of_call(call_index));
         let ramp = call.ramp_seconds();
-        let members = run.members(call, &transfers, ramp);
+        let members = run.members(call, call_index, &transfers, ramp);
 
-        let last = run.last_to_end(graph.tasks.keys());
+        let last = run.last_to_end(graph.tasks_of_call(call_index));
         let last = last.expect("a group has a member");
         let path = run.path_to(last);
         let Task::Enter(first_rank) = graph.tasks[path[0]] else {
@@ -212,7 +215,13 @@ impl FinishedRun<'_> {
         transfers
     }
 
-    fn members(&self, call: &Call, transfers: &[Transfer], ramp: f64) -> Vec<RankTimes> {
+    fn members(
+        &self,
+        call: &Call,
+        call_index: usize,
+        transfers: &[Transfer],
+        ramp: f64,
+    ) -> Vec<RankTimes> {
         let mut last_ends = SecondaryMap::<Rank, f64>::new();
         for transfer in transfers {
             let peers = self.graph.connections[transfer.connection].peers();
@@ -221,8 +230,8 @@ impl FinishedRun<'_> {
             }
         }
         let mut members = vec![];
-        for (id, task) in &self.graph.tasks {
-            if let Task::Enter(rank) = *task {
+        for id in self.graph.tasks_of_call(call_index) {
+            if let Task::Enter(rank) = self.graph.tasks[id] {
                 let start = call.start_of(rank);
                 let end_of_work = self.history.ends[id].max(last_ends[rank]) + ramp;
                 members.push(RankTimes {

@@ -1,11 +1,11 @@
-//! Turns the dataflow graphs of a call into tasks, and says which task waits for which.
+//! Turns the dataflow graphs of calls into tasks, and says which task waits for which.
 //!
 //! Values are too fine a grain to simulate. All that a rank reads from one peer in one step travels
 //! as one transfer, and a value is only remembered as the task at whose end it exists.
 
-use std::mem;
+use std::{mem, ops::Range};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use itertools::Itertools;
 use kanga_ir::{Content, Counts, Rank, Run, Step};
 use kanga_lower::{
@@ -28,7 +28,12 @@ pub struct TaskGraph {
     /// The tasks that must end before each one starts. For a transfer, those that make its data
     /// come first.
     pub needs: Lists<TaskId, TaskId>,
+    /// No two calls share a connection, even between the same ranks.
     pub connections: PrimaryMap<ConnectionId, Connection>,
+    /// The index of the call that each connection serves.
+    pub call_indices: SecondaryMap<ConnectionId, u32>,
+    /// The numbers of each call's tasks.
+    task_ranges: Vec<Range<usize>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,24 +56,44 @@ pub enum Task {
 }
 
 impl TaskGraph {
-    pub fn new(call: &Call, progress: Progress) -> Result<TaskGraph, Error> {
-        progress("lowering", 0.0);
-        let collective = call.collective();
-        let dataflows = graphs_of_groups(call.schedule, call.collective, call.band_index())?;
+    pub fn new(calls: &[Call], progress: Progress) -> Result<TaskGraph, Error> {
         let mut graph = TaskGraph::default();
-        for (index, (group, dataflow)) in collective.groups.iter().zip(dataflows).enumerate() {
-            let mut builder = GroupBuilder::new(&mut graph, call, &dataflow, group);
-            builder.add_steps(&call.band().steps, &mut |done| {
-                progress(
-                    "lowering",
-                    (index as f64 + done) / collective.groups.len() as f64,
-                );
-            });
+        for (index, call) in calls.iter().enumerate() {
+            let first_task = graph.tasks.len();
+            let first_connection = graph.connections.len();
+            graph.add_call(call, &mut |done| {
+                progress("lowering", (index as f64 + done) / calls.len() as f64);
+            })?;
+            graph.task_ranges.push(first_task..graph.tasks.len());
+            for connection in graph.connections.keys().skip(first_connection) {
+                graph.call_indices[connection] = index as u32;
+            }
         }
         Ok(graph)
     }
 
-    /// Returns the bytes that each connection carries in the whole call.
+    fn add_call(&mut self, call: &Call, progress: &mut dyn FnMut(f64)) -> Result<(), Error> {
+        progress(0.0);
+        let groups = &call.collective().groups;
+        let dataflows = graphs_of_groups(call.schedule, call.collective, call.band_index())?;
+        for (index, (group, dataflow)) in groups.iter().zip(dataflows).enumerate() {
+            let mut builder = GroupBuilder::new(self, call, &dataflow, group);
+            builder.add_steps(&call.band().steps, &mut |done| {
+                progress((index as f64 + done) / groups.len() as f64);
+            });
+        }
+        Ok(())
+    }
+
+    pub fn call_count(&self) -> usize {
+        self.task_ranges.len()
+    }
+
+    pub fn tasks_of_call(&self, index: usize) -> impl Iterator<Item = TaskId> + use<> {
+        self.task_ranges[index].clone().map(TaskId::new)
+    }
+
+    /// Returns the bytes that each connection carries in all.
     pub fn bytes_by_connection(&self) -> SecondaryMap<ConnectionId, f64> {
         let mut sent = SecondaryMap::new();
         for task in self.tasks.values() {

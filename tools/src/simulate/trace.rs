@@ -7,48 +7,61 @@
 //! A trace can have millions of events, so they are formatted straight into the output.
 
 use std::{
+    collections::hash_map::Entry,
     fmt::{self, Display},
     io::{self, Write},
 };
 
 use kanga_ir::{Rank, topology::SwitchRole};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::simulation::{Simulation, Transfer};
 
 /// To Perfetto, process 0 and thread 0 mean the idle task.
-const CRITICAL_PATH: Track = Track {
-    process: 1,
-    thread: 1,
-};
+const CRITICAL_PATH: u32 = 1;
 
 /// `name` labels each rank's call.
 pub fn write(name: &str, simulation: &Simulation, out: &mut dyn Write) -> io::Result<()> {
+    write_all(&[(name, simulation)], out)
+}
+
+/// Writes calls that were played at once, each with its name and on threads of its own.
+pub fn write_all(calls: &[(&str, &Simulation)], out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
-    let mut events = EventWriter { out, separator: "" };
-    write_critical_path(simulation, &mut events)?;
-    write_calls(name, simulation, &mut events)?;
-    write_transfers(simulation, &mut events)?;
+    let members = calls.iter().flat_map(|(_, simulation)| &simulation.members);
+    let last_rank = members.map(|member| member.rank).max().unwrap_or(Rank(0));
+    let mut events = EventWriter {
+        out,
+        separator: "",
+        processes: FxHashSet::default(),
+        next_thread: process_of(last_rank) + 1,
+        thread_prefix: String::new(),
+    };
+    for &(name, simulation) in calls {
+        if calls.len() > 1 {
+            events.thread_prefix = format!("{name}: ");
+        }
+        write_critical_path(simulation, &mut events)?;
+        write_calls(name, simulation, &mut events)?;
+        write_transfers(simulation, &mut events)?;
+    }
     writeln!(out, "\n]}}")
 }
 
 fn write_critical_path(simulation: &Simulation, events: &mut EventWriter) -> io::Result<()> {
-    events.name_process(CRITICAL_PATH, "critical path")?;
-    events.name_thread(CRITICAL_PATH, "transfers")?;
+    let track = events.open_track(CRITICAL_PATH, "critical path", "transfers")?;
     for transfer in &simulation.critical_path {
-        events.transfer(CRITICAL_PATH, transfer.ends().join(" to "), transfer)?;
+        events.transfer(track, transfer.ends().join(" to "), transfer)?;
     }
     Ok(())
 }
 
 fn write_calls(name: &str, simulation: &Simulation, events: &mut EventWriter) -> io::Result<()> {
-    // The name is the user's, and is the only text here that needs escaping.
+    // The name is the user's, so it needs escaping.
     let quoted_name = Value::from(name).to_string();
     for member in &simulation.members {
-        let track = Track::call_of(member.rank);
-        events.name_process(track, member.rank)?;
-        events.name_thread(track, "call")?;
+        let track = events.open_track(process_of(member.rank), member.rank, "call")?;
         if member.start > 0.0 {
             events.slice(track, r#""late""#, 0.0, member.start, "")?;
         }
@@ -58,27 +71,26 @@ fn write_calls(name: &str, simulation: &Simulation, events: &mut EventWriter) ->
 }
 
 fn write_transfers(simulation: &Simulation, events: &mut EventWriter) -> io::Result<()> {
-    let Some(last_member) = simulation.members.last() else {
-        return Ok(());
-    };
-    let mut next_thread = Track::call_of(last_member.rank).thread + 1;
-    let mut threads = FxHashMap::default();
+    let mut tracks = FxHashMap::default();
     for transfer in &simulation.transfers {
-        let track = Track {
-            process: Track::call_of(transfer.to).process,
-            thread: *threads.entry(transfer.connection).or_insert(next_thread),
-        };
-        if track.thread == next_thread {
-            next_thread += 1;
-            match transfer.in_switch {
-                None => events.name_thread(track, format_args!("from {}", transfer.from))?,
-                Some(SwitchRole::Sum) => events.name_thread(track, "sums in switch")?,
-                Some(SwitchRole::Multicast) => events.name_thread(track, "multicasts in switch")?,
+        let track = match tracks.entry(transfer.connection) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(vacant) => {
+                let name = match transfer.in_switch {
+                    None => &format!("from {}", transfer.from),
+                    Some(SwitchRole::Sum) => "sums in switch",
+                    Some(SwitchRole::Multicast) => "multicasts in switch",
+                };
+                *vacant.insert(events.open_track(process_of(transfer.to), transfer.to, name)?)
             }
-        }
+        };
         events.transfer(track, format_args!("step {}", transfer.step), transfer)?;
     }
     Ok(())
+}
+
+fn process_of(rank: Rank) -> u32 {
+    CRITICAL_PATH + 1 + rank.0
 }
 
 #[derive(Clone, Copy)]
@@ -87,23 +99,44 @@ struct Track {
     thread: u32,
 }
 
-impl Track {
-    fn call_of(rank: Rank) -> Track {
-        let id = CRITICAL_PATH.process + 1 + rank.0;
-        Track {
-            process: id,
-            thread: id,
-        }
-    }
-}
-
 struct EventWriter<'a> {
     out: &'a mut dyn Write,
     /// What goes before the next event.
     separator: &'static str,
+    /// These have a thread already.
+    processes: FxHashSet<u32>,
+    next_thread: u32,
+    /// Where there are several calls, the name of a thread starts with that of its call.
+    thread_prefix: String,
 }
 
 impl EventWriter<'_> {
+    /// Adds a thread to a process. The first thread of a process has the number of the process.
+    fn open_track(
+        &mut self,
+        process: u32,
+        process_name: impl Display,
+        name: &str,
+    ) -> io::Result<Track> {
+        let mut track = Track {
+            process,
+            thread: process,
+        };
+        if self.processes.insert(process) {
+            self.name_process(track, process_name)?;
+        } else {
+            track.thread = self.next_thread;
+            self.next_thread += 1;
+        }
+        let quoted_name = Value::from(format!("{}{name}", self.thread_prefix));
+        self.metadata(
+            track,
+            "thread_name",
+            format_args!(r#""name":{quoted_name}"#),
+        )?;
+        Ok(track)
+    }
+
     fn name_process(&mut self, track: Track, name: impl Display) -> io::Result<()> {
         self.metadata(track, "process_name", format_args!(r#""name":"{name}""#))?;
         let index = track.process;
@@ -112,10 +145,6 @@ impl EventWriter<'_> {
             "process_sort_index",
             format_args!(r#""sort_index":{index}"#),
         )
-    }
-
-    fn name_thread(&mut self, track: Track, name: impl Display) -> io::Result<()> {
-        self.metadata(track, "thread_name", format_args!(r#""name":"{name}""#))
     }
 
     fn metadata(&mut self, track: Track, kind: &str, argument: fmt::Arguments) -> io::Result<()> {

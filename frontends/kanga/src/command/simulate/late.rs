@@ -19,16 +19,22 @@ pub struct Late {
 
 /// Returns the delay of each late rank. Where flags overlap, the last one holds.
 ///
-/// A range may include ranks that take no part in the collective, but not only such ranks.
-pub fn delays(flags: &[Late], collective: &Collective) -> Result<BTreeMap<Rank, Latency>, Failure> {
-    let mut members = collective.groups.concat();
+/// A range may include ranks that take no part in the calls, but not only such ranks.
+pub fn delays(
+    flags: &[Late],
+    collectives: &[&Collective],
+) -> Result<BTreeMap<Rank, Latency>, Failure> {
+    let mut members = vec![];
+    for collective in collectives {
+        members.extend(collective.groups.concat());
+    }
     members.sort_unstable();
     let mut delays = BTreeMap::new();
     for flag in flags {
         let start = members.partition_point(|&member| member < flag.first);
         let end = members.partition_point(|&member| member <= flag.last);
         if start == end {
-            return Err(names_no_member(flag, collective, &members));
+            return Err(names_no_member(flag, collectives, &members));
         }
         for &member in &members[start..end] {
             delays.insert(member, flag.delay);
@@ -37,14 +43,15 @@ pub fn delays(flags: &[Late], collective: &Collective) -> Result<BTreeMap<Rank, 
     Ok(delays)
 }
 
-fn names_no_member(flag: &Late, collective: &Collective, sorted_members: &[Rank]) -> Failure {
+fn names_no_member(flag: &Late, collectives: &[&Collective], sorted_members: &[Rank]) -> Failure {
     let Late { first, last, .. } = flag;
     let subject = if first == last {
         format!("{first} takes")
     } else {
         format!("{first} to {last} take")
     };
-    let name = word(&collective.name);
+    let names: Vec<_> = collectives.iter().map(|it| word(&it.name)).collect();
+    let name = names.join(" or ");
     let lowest = sorted_members[0];
     let highest = sorted_members[sorted_members.len() - 1];
     Failure::usage(format!(

@@ -1,8 +1,9 @@
-//! `kanga simulate` predicts one call of a collective, transfer by transfer.
+//! `kanga simulate` predicts one call of a collective, or several at once, transfer by transfer.
 
 mod assumed_topology;
 mod late;
 mod text;
+mod together;
 
 use std::path::PathBuf;
 
@@ -31,6 +32,7 @@ const SIZE_HELP: &str =
     mut_arg("max_sources", |limit| limit.default_value(&*MAX_OPERANDS.to_string().leak())),
     after_help = "Examples:
   kanga simulate job.kanga --late 3=200us
+  kanga simulate job.kanga --together gradients,activations
   kanga simulate job.json --size 1MiB --trace trace.json
   kanga simulate msccl_allreduce.xml --topology job.kanga"
 )]
@@ -39,6 +41,14 @@ pub struct Simulate {
     /// repeated
     #[arg(long, value_name = "RANKS=TIME")]
     late: Vec<Late>,
+    /// Start these collectives at once on the same links, and say how much each slows the others
+    #[arg(
+        long,
+        value_name = "NAME,NAME",
+        value_delimiter = ',',
+        conflicts_with = "collective"
+    )]
+    together: Vec<String>,
     /// Write a timeline of every transfer to this file, which the Perfetto trace viewer opens
     #[arg(long, value_name = "OUT.json")]
     trace: Option<PathBuf>,
@@ -55,22 +65,52 @@ pub struct Simulate {
 pub fn simulate(arguments: &Simulate) -> Result<(), Failure> {
     let trace_file = trace_file(arguments)?;
     let given_size = given_size(&arguments.input)?;
-    let schedule = read_with_topology(&arguments.input, trace_file.as_ref())?;
-    let topology = schedule.topology.as_ref().expect("it was read with one");
-    let collective = &schedule.collectives[0];
-    let size = given_size.unwrap_or(default_size(collective));
-    let call = Call {
-        schedule: &schedule,
-        collective: 0,
-        size,
-        late: &late::delays(&arguments.late, collective)?,
-    };
+    let schedule = read_with_topology(arguments, trace_file.as_ref())?;
+    let mut indices = vec![];
+    for name in &arguments.together {
+        let index = schedule.find(name.trim());
+        indices.push(index.map_err(|error| Failure::about("--together", error))?);
+    }
+    if indices.is_empty() {
+        indices.push(0);
+    }
 
+    let collectives: Vec<_> = indices
+        .iter()
+        .map(|&index| &schedule.collectives[index])
+        .collect();
+    let late = &late::delays(&arguments.late, &collectives)?;
+    let call_of = |&index: &usize| Call {
+        schedule: &schedule,
+        collective: index,
+        size: given_size.unwrap_or(default_size(&schedule.collectives[index])),
+        late,
+    };
+    let calls: Vec<Call> = indices.iter().map(call_of).collect();
+    if arguments.together.is_empty() {
+        simulate_one(calls[0], trace_file, arguments.json)
+    } else {
+        together::simulate(&calls, trace_file, arguments.json)
+    }
+}
+
+fn simulate_one(
+    call: Call,
+    trace_file: Option<Destination>,
+    prints_json: bool,
+) -> Result<(), Failure> {
+    let topology = call
+        .schedule
+        .topology
+        .as_ref()
+        .expect("it was read with one");
+    let collective = call.collective();
+    let size = call.size;
     let mut progress = Progress::default();
     let mut show_progress = |activity, done| progress.show(activity, done);
     let simulation = simulate::simulate(&call, &mut show_progress).map_err(Failure::refused)?;
     progress.show("applying the step model", 0.0);
-    let band = &collective.bands[collective.band_for(size)];
+    let band = call.band();
     let step_model_seconds = cost::band_time(topology, collective, band).seconds(size);
     drop(progress);
 
@@ -79,7 +119,7 @@ pub fn simulate(arguments: &Simulate) -> Result<(), Failure> {
             trace::write(&collective.name, &simulation, out)
         })?;
     }
-    if arguments.json {
+    if prints_json {
         return output::write(None, |out| {
             json::write(&call, &simulation, step_model_seconds, out)
         });
@@ -129,10 +169,20 @@ fn default_size(collective: &Collective) -> Bytes {
 }
 
 /// Returns a schedule that has a topology, since the simulator needs its links.
-fn read_with_topology(input: &Input, trace_file: Option<&Destination>) -> Result<Proved, Failure> {
-    let file = input::read(input)?.with_output(trace_file).at_any_size();
+fn read_with_topology(
+    arguments: &Simulate,
+    trace_file: Option<&Destination>,
+) -> Result<Proved, Failure> {
+    let file = input::read(&arguments.input)?
+        .with_output(trace_file)
+        .at_any_size();
     let is_msccl = file.is_msccl();
-    let schedule = file.schedule(Keep::First)?;
+    let schedule = if file.is_source() && !arguments.together.is_empty() {
+        let program = together::keep_only(file.program()?, &arguments.together)?;
+        file.compile(program, Keep::AllQuietly)?
+    } else {
+        file.schedule(Keep::First)?
+    };
     if schedule.topology.is_some() {
         Ok(schedule)
     } else if is_msccl {

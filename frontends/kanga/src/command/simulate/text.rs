@@ -33,7 +33,12 @@ impl Report<'_> {
         self.write_summary(out)?;
         self.write_finish_times(out)?;
         if !self.simulation.links.is_empty() {
-            self.write_link_use(out)?;
+            let links = LinkTable {
+                topology: self.topology,
+                links: &self.simulation.links,
+                seconds: self.simulation.seconds,
+            };
+            links.write(out)?;
             self.write_critical_path(out)?;
         }
         Ok(())
@@ -80,42 +85,6 @@ impl Report<'_> {
         write_table(out, &["ranks", "finish", late_title], shortened(rows))
     }
 
-    fn write_link_use(&self, out: &mut dyn Write) -> io::Result<()> {
-        let axis_of = |used: &LinkUse| self.topology.axis_of(used.link);
-        let links = &self.simulation.links;
-        let mut rows = vec![];
-        for links_of_axis in links.chunk_by(|a, b| axis_of(a) == axis_of(b)) {
-            rows.push(self.axis_row(links_of_axis));
-        }
-        writeln!(out, "\nlink use")?;
-        write_table(out, &["axis", "in use", "mean", "busiest"], rows)
-    }
-
-    /// `links` are those of one axis that carry any traffic.
-    fn axis_row(&self, links: &[LinkUse]) -> Row {
-        let layer = &self.topology.layers()[self.topology.axis_of(links[0].link)];
-        let used_count = grouped(links.len() as u64);
-        let total_count = grouped(layer.link_count().round() as u64);
-        let total_busy: f64 = links.iter().map(|link| link.busy).sum();
-        let busiest = first_busiest(links);
-        let busiest_use = self.percent_of_call(busiest.busy);
-        let busiest_name = busiest.name(self.topology);
-        vec![
-            word(&layer.axis.name).into_owned(),
-            format!("{used_count} of {total_count}"),
-            self.percent_of_call(total_busy / links.len() as f64),
-            format!("{busiest_use}, {}: {busiest_name}", amount(busiest.bytes)),
-        ]
-    }
-
-    fn percent_of_call(&self, seconds: f64) -> String {
-        // The whole call may take no time either.
-        if seconds == 0.0 {
-            return "0%".into();
-        }
-        format!("{:.0}%", 100.0 * seconds / self.simulation.seconds)
-    }
-
     fn write_critical_path(&self, out: &mut dyn Write) -> io::Result<()> {
         let path = &self.simulation.critical_path;
         let transfers = counted(path.len() as u64, "transfer");
@@ -149,6 +118,50 @@ impl Report<'_> {
             }
         }
         terms.join(" + ")
+    }
+}
+
+/// Says how busy the links of each axis are, in a simulation that takes so many seconds.
+pub struct LinkTable<'a> {
+    pub topology: &'a Topology,
+    pub links: &'a [LinkUse],
+    pub seconds: f64,
+}
+
+impl LinkTable<'_> {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let axis_of = |used: &LinkUse| self.topology.axis_of(used.link);
+        let mut rows = vec![];
+        for links_of_axis in self.links.chunk_by(|a, b| axis_of(a) == axis_of(b)) {
+            rows.push(self.axis_row(links_of_axis));
+        }
+        writeln!(out, "\nlink use")?;
+        write_table(out, &["axis", "in use", "mean", "busiest"], rows)
+    }
+
+    /// `links` are those of one axis that carry any traffic.
+    fn axis_row(&self, links: &[LinkUse]) -> Row {
+        let layer = &self.topology.layers()[self.topology.axis_of(links[0].link)];
+        let used_count = grouped(links.len() as u64);
+        let total_count = grouped(layer.link_count().round() as u64);
+        let total_busy: f64 = links.iter().map(|link| link.busy).sum();
+        let busiest = first_busiest(links);
+        let busiest_use = self.percent_of_call(busiest.busy);
+        let busiest_name = busiest.name(self.topology);
+        vec![
+            word(&layer.axis.name).into_owned(),
+            format!("{used_count} of {total_count}"),
+            self.percent_of_call(total_busy / links.len() as f64),
+            format!("{busiest_use}, {}: {busiest_name}", amount(busiest.bytes)),
+        ]
+    }
+
+    fn percent_of_call(&self, seconds: f64) -> String {
+        // The whole call may take no time either.
+        if seconds == 0.0 {
+            return "0%".into();
+        }
+        format!("{:.0}%", 100.0 * seconds / self.seconds)
     }
 }
 
