@@ -1,6 +1,7 @@
 //! Internal to kanga: the tools that read or judge schedules and machines.
 //!
-//! Each public module is one tool. Only [`calibrate`] may use the compiler, and none knows an algorithm.
+//! Each public module is one tool. Only [`calibrate`] and [`sweep`] may use the compiler, and none
+//! knows an algorithm.
 
 pub mod calibrate;
 pub mod diff;
@@ -8,5 +9,6 @@ pub mod harness;
 pub mod import;
 pub mod msccl;
 pub mod simulate;
+pub mod sweep;
 pub mod view;
 mod xml;

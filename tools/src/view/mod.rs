@@ -15,7 +15,7 @@ mod chart;
 mod heat;
 mod holdings;
 mod limits;
-mod markup;
+pub(crate) mod markup;
 mod page;
 mod picture;
 mod scene;

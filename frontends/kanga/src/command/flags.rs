@@ -34,8 +34,8 @@ pub struct Input {
     /// `cost` takes the lowest predicted time
     #[arg(long, value_name = "HOW", help_heading = HEADING)]
     select: Option<String>,
-    /// Override an argument of the collectives or a policy key, such as dtype=bf16 or channels=1;
-    /// can be repeated
+    /// Override a setting of the collectives, the machine or the layout, such as dtype=bf16,
+    /// nodes=64, host.bandwidth=200Gb/s or tp=4; can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting, help_heading = HEADING)]
     set: Vec<(String, String)>,
     /// Take the machine from this source, for a schedule or MSCCL XML that describes none

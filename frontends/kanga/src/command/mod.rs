@@ -15,6 +15,7 @@ mod import;
 mod presets;
 mod run;
 mod simulate;
+mod sweep;
 mod view;
 
 // The subcommands share these.
@@ -70,6 +71,7 @@ fn start(command: &Command) -> Result<(), Failure> {
         Command::Run(arguments) => run::run(arguments),
         Command::Bench(arguments) => bench::bench(arguments),
         Command::Simulate(arguments) => simulate::simulate(arguments),
+        Command::Sweep(arguments) => sweep::sweep(arguments),
         Command::View(arguments) => view::view(arguments),
         Command::Diff(arguments) => diff::diff(arguments),
         Command::Import(arguments) => import::import(arguments),
@@ -130,6 +132,11 @@ enum Command {
     /// waits only for the data that it needs, and transfers share the links fairly. The first
     /// collective in FILE is simulated, unless --collective names another.
     Simulate(simulate::Simulate),
+    /// Compare a job's predicted time over sizes, node counts, bandwidths or layouts
+    ///
+    /// It prints a row for each combination of the values, and marks the fastest. A row that is not
+    /// legal says why. The exit status is 1 only if no row is legal.
+    Sweep(sweep::Sweep),
     /// Draw the machine, the steps and the predicted times, as a web page or a picture
     View(view::View),
     /// Show how two schedules differ in their steps, predicted times and order of summation

@@ -1,6 +1,6 @@
 //! Joins FILE with its flags, and refuses the flags that its format cannot take.
 
-use kanga_compiler::{Options, Overrides, Program, Target};
+use kanga_compiler::{Options, Overrides, Program, Source, Target};
 use kanga_ir::Proved;
 
 use super::{
@@ -109,22 +109,35 @@ impl File {
                  give the .kanga file, or run `kanga check` for a summary of this one";
             return Err(Failure::about(self.name(), cause));
         }
-        let overrides = Overrides {
-            collective: self.flags.collective.clone(),
-            settings: self.flags.settings(),
-        };
-        let mut program = source::elaborate(&self.contents, &overrides, self.output.as_ref())?;
+        let mut program =
+            source::elaborate(&self.contents, &self.overrides(), self.output.as_ref())?;
         for request in &mut program.requests {
             request.policy.target = self.target;
         }
         Ok(program)
     }
 
+    /// Returns the file, which must be a source, for a command that resolves it itself.
+    pub fn source(&self) -> Source {
+        source::of_contents(&self.contents)
+    }
+
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            collective: self.flags.collective.clone(),
+            settings: self.flags.settings(),
+        }
+    }
+
+    pub fn has_no_collective(&self) -> Failure {
+        let cause = "it has no collective: add a line such as `collective sum = all_reduce()`";
+        Failure::about(self.name(), cause)
+    }
+
     /// Does the rest of [`File::schedule`], for a command that has the `program` already.
     pub fn compile(&self, mut program: Program, keep: Keep) -> Result<Proved, Failure> {
         if program.requests.is_empty() {
-            let cause = "it has no collective: add a line such as `collective sum = all_reduce()`";
-            return Err(Failure::about(self.name(), cause));
+            return Err(self.has_no_collective());
         }
         if keep == Keep::First {
             program.requests.truncate(1);

@@ -19,17 +19,7 @@ pub fn elaborate(
     overrides: &Overrides,
     output: Option<&Destination>,
 ) -> Result<Program, Failure> {
-    let path = if files::is_standard(&contents.path) {
-        None
-    } else {
-        Some(contents.path.clone())
-    };
-    let source = Source {
-        name: contents.name.clone(),
-        path,
-        bytes: contents.bytes.clone(),
-    };
-    let program = match kanga_compiler::elaborate(source, overrides) {
+    let program = match kanga_compiler::elaborate(of_contents(contents), overrides) {
         Ok(program) => program,
         Err(_) if contents.contains_schedule() => {
             let cause = "this looks like a schedule with other text before it: remove that text";
@@ -41,6 +31,19 @@ pub fn elaborate(
         output.check_is_none_of(program.used_names())?;
     }
     Ok(program)
+}
+
+pub fn of_contents(contents: &Contents) -> Source {
+    let path = if files::is_standard(&contents.path) {
+        None
+    } else {
+        Some(contents.path.clone())
+    };
+    Source {
+        name: contents.name.clone(),
+        path,
+        bytes: contents.bytes.clone(),
+    }
 }
 
 /// Builds and proves the program's schedule, and prints the compiler's warnings.
