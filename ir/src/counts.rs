@@ -82,7 +82,7 @@ impl Counts {
     }
 
     /// Returns how many chunks of equal blocks hold as much as these do.
-    pub fn weight_of_chunks(&self, chunks: &[Run], chunks_per_block: u64) -> f64 {
+    pub(crate) fn weight_of_chunks(&self, chunks: &[Run], chunks_per_block: u64) -> f64 {
         let members = self.rows.len();
         let mut total = 0.0;
         for range in chunks.iter().flat_map(|run| run.ranges()) {

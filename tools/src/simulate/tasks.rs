@@ -7,10 +7,10 @@ use std::{mem, ops::Range};
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use itertools::Itertools;
-use kanga_ir::{Content, Counts, Rank, Run, Step};
+use kanga_ir::{Content, Counts, Rank, Step};
 use kanga_lower::{
     Lists,
-    dataflow::{Dataflow, ValueId, graphs_of_groups},
+    dataflow::{Dataflow, Role, ValueId, graphs_of_groups},
 };
 use rustc_hash::FxHashMap;
 
@@ -118,7 +118,6 @@ struct GroupBuilder<'a> {
     graph: &'a mut TaskGraph,
     dataflow: &'a Dataflow,
     counts: Option<&'a Counts>,
-    chunks_per_block: u64,
     /// These are the bytes of a chunk under equal counts.
     chunk_bytes: f64,
     /// A partial sum is this many times as large as an element.
@@ -160,8 +159,7 @@ impl<'a> GroupBuilder<'a> {
         group: &[Rank],
     ) -> GroupBuilder<'a> {
         let collective = call.collective();
-        let chunks_per_block = call.band().chunks;
-        let chunks = collective.kind.blocks_per_size(group.len()) * chunks_per_block;
+        let chunks = collective.kind.blocks_per_size(group.len()) * call.band().chunks;
         let mut ranks = vec![];
         for &rank in group {
             ranks.push(GroupRank {
@@ -174,7 +172,6 @@ impl<'a> GroupBuilder<'a> {
             graph,
             dataflow,
             counts: collective.counts.as_ref(),
-            chunks_per_block,
             chunk_bytes: call.size.0 as f64 / chunks as f64,
             partial_sum_width: collective.partial_sum_width().unwrap_or(1.0) as u64,
             ranks,
@@ -255,10 +252,18 @@ impl<'a> GroupBuilder<'a> {
     /// Returns how many plain chunks hold as much as a value does.
     fn weight(&self, id: ValueId) -> f64 {
         let chunks = self.dataflow.chunks(id);
-        let run = Run::new(chunks.start, chunks.end - chunks.start);
-        match self.counts {
-            Some(counts) => counts.weight_of_chunks(&[run], self.chunks_per_block),
-            None => (run.length * self.width(id)) as f64,
+        let plain_chunks = ((chunks.end - chunks.start) * self.width(id)) as f64;
+        let Some(counts) = self.counts else {
+            return plain_chunks;
+        };
+        // An all-to-all only copies, so each value is some input, which names its sender and receiver.
+        let mut origin = id;
+        loop {
+            let value = &self.dataflow[origin];
+            if let Role::Input { block } = value.role {
+                return plain_chunks * counts.weight(value.owner as usize, block as usize);
+            }
+            origin = self.dataflow.operands(origin)[0];
         }
     }
 
