@@ -65,7 +65,7 @@ pub fn stitch(
     attached.retain(|&rank| !layer.is_port_dead(layer.site(rank)));
     let is_on_a_switch = !attached.is_empty() && machine.share_a_switch(&attached);
     let mut families = vec![];
-    if has_rails || !is_on_a_switch {
+    if has_rails || !is_on_a_switch || attached.len() < sites.len() {
         families.extend(along_rails(machine, sites, &parts, find_cycles));
     }
     if is_on_a_switch && (families.is_empty() || sites.len() <= SMALL_GROUP) {
