@@ -6,6 +6,7 @@ mod encodings;
 mod errors;
 mod files;
 mod helpers;
+mod jobs;
 mod limits;
 mod machines;
 mod mutation;

@@ -3,6 +3,7 @@
 mod all_to_all;
 mod dataflows;
 mod graphs;
+mod incidents;
 mod mutation;
 mod nccl;
 mod prices;

@@ -18,6 +18,16 @@ const EXPLAIN: &str = "explain in.kanga";
 /// No command lowers just one rank, so this program runs itself with this argument to do that.
 const LOWER_ONE_RANK: &str = "lower-one-rank";
 
+const JOB_ON_512_GPUS: &str = "
+    topology t { use dgx_h100(nodes = 64, fabric = rail_optimised) }
+    layout { tp = 8  pp = 4  dp = auto }
+    collective gather    = all_gather(over = tp, size = 128 MiB, calls = 1280)
+    collective scatter   = reduce_scatter(over = tp, size = 128 MiB, calls = 1280)
+    collective stages    = permute(over = pp, pairs = [[0, 1]], size = 16 MiB, calls = 32)
+    collective gradients = reduce_scatter(over = dp, size = 4 GB)
+    collective weights   = all_gather(over = dp, size = 4 GB)
+    collective norm      = all_reduce(size = 4)";
+
 fn main() -> ExitCode {
     if env::args().any(|argument| argument == LOWER_ONE_RANK) {
         lower_one_rank();
@@ -30,6 +40,7 @@ fn main() -> ExitCode {
     selection_by_cost(&mut results);
     defaults_at_scale(&mut results);
     one_rank_of_many(&mut results);
+    sweeps(&mut results);
     results.finish()
 }
 
@@ -184,6 +195,30 @@ fn one_rank_of_many(results: &mut Results) {
             // Compiling may take 10 s, and lowering half as long again.
             max_seconds: 15.0,
             max_megabytes: Some(1000.0),
+        });
+    }
+}
+
+fn sweeps(results: &mut Results) {
+    // In the first sweep each row has a machine of its own, so no row can use another's work.
+    for (name, arguments) in [
+        (
+            "sweep a job on 512 H100, 100 machines",
+            "sweep in.kanga --vary host.bandwidth=25GB/s,30GB/s,35GB/s,40GB/s,45GB/s,50GB/s,60GB/s,75GB/s,90GB/s,100GB/s \
+             --vary host.latency=5us,6us,7us,8us,9us,10us,11us,12us,13us,14us",
+        ),
+        (
+            "sweep a job on 512 H100, 120 layouts",
+            "sweep in.kanga --vary tp=1,2,4,8,16 --vary pp=2,4,8,16 --orders",
+        ),
+    ] {
+        results.measure(Case {
+            name,
+            arguments,
+            source: JOB_ON_512_GPUS.into(),
+            runs: 1,
+            max_seconds: 10.0,
+            max_megabytes: None,
         });
     }
 }

@@ -152,7 +152,7 @@ fn numbered(spec: &TopologySpec) -> TopologySpec {
         }
     }
     for fault in &mut numbered.faults {
-        if let Fault::Slow { axis, .. } = fault {
+        if let Fault::Slow { axis, .. } | Fault::PortDown { axis, .. } = fault {
             let index = spec.axes.iter().position(|known| known.name == *axis);
             *axis = index.unwrap().to_string();
         }
@@ -230,7 +230,8 @@ fn random_axis(rng: &mut Rng, names: &[&str]) -> Axis {
         _ => random_graph(rng, size, names),
     };
     let bandwidth = match wiring {
-        Wiring::Spine { .. } | Wiring::Graph { .. } => Bandwidth(0),
+        Wiring::Spine { .. } if rng.bool() => Bandwidth(0),
+        Wiring::Graph { .. } => Bandwidth(0),
         _ => random_bandwidth(rng),
     };
     let scopes = [Scope::Chip, Scope::Node, Scope::Pod, Scope::Cluster];
@@ -294,11 +295,16 @@ fn random_fault(rng: &mut Rng, axes: &[Axis]) -> Fault {
     let ranks: u32 = axes.iter().map(|axis| axis.size).product();
     let first = Rank(rng.u32(..ranks));
     let last = Rank(rng.u32(first.0..ranks));
-    match rng.u8(..3) {
+    match rng.u8(..4) {
         0 => Fault::Down {
             between: [first, last],
         },
         1 => Fault::Absent { first, last },
+        2 => Fault::PortDown {
+            first,
+            last,
+            axis: rng.choice(axes).unwrap().name.clone(),
+        },
         _ => Fault::Slow {
             first,
             last,

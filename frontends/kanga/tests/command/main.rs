@@ -10,6 +10,7 @@ mod explain;
 mod files;
 mod import;
 mod jax;
+mod job;
 mod memory;
 mod msccl;
 mod run;

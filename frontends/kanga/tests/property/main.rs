@@ -8,9 +8,15 @@
 
 mod chance;
 mod collective;
+mod incident;
 mod topology;
 
-use std::{collections::BTreeSet, env, ops::Range, panic, thread};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env,
+    ops::Range,
+    panic, thread,
+};
 
 use chance::Chance;
 use fastrand::Rng;
@@ -20,10 +26,15 @@ use kanga_compiler::{
     explain_briefly,
 };
 use kanga_ir::{
-    Band, Collective, Kind, Proved, Schedule, Topology, cost::band_time, json, limits, listing,
-    prove,
+    Band, Collective, Kind, Proved, Schedule, Topology,
+    cost::{band_time, bytes_sent},
+    json, limits, listing, prove,
+    units::Bytes,
 };
-use kanga_tools::harness::{Launcher, TestRun};
+use kanga_tools::{
+    harness::{Launcher, TestRun},
+    simulate,
+};
 use strum::VariantArray;
 
 const DEFAULT_SEED_COUNT: u64 = 400;
@@ -52,11 +63,30 @@ type Coverage = BTreeSet<(Algorithm, Kind)>;
 #[test]
 fn what_compiles_is_right_and_priced_as_built() {
     let seeds = seeds();
-    let mut coverage = check_in_parallel(&seeds);
+    let mut coverage = check_in_parallel(&seeds, random_source);
     coverage.extend(check_source(RARELY_DRAWN, &mut Rng::with_seed(0)));
     // A generator that stopped reaching some algorithm would otherwise go unnoticed.
     if seeds.end - seeds.start >= DEFAULT_SEED_COUNT {
         assert_eq!(coverage.len(), POSSIBLE_PAIRS, "only {coverage:?}");
+    }
+}
+
+#[test]
+fn so_is_what_compiles_round_dead_ports_and_for_uneven_counts() {
+    let seeds = seeds();
+    let fewer_seeds = seeds.start..seeds.start + (seeds.end - seeds.start) / 4;
+    let coverage = check_in_parallel(&fewer_seeds, incident::random_incident);
+    if seeds.end - seeds.start >= DEFAULT_SEED_COUNT {
+        for algorithm in [Algorithm::Mesh, Algorithm::TwoLevel, Algorithm::Flow] {
+            assert!(
+                coverage.contains(&(algorithm, Kind::AllToAllV)),
+                "only {coverage:?}"
+            );
+        }
+        assert!(
+            coverage.contains(&(Algorithm::Hier, Kind::AllReduce)),
+            "only {coverage:?}"
+        );
     }
 }
 
@@ -68,13 +98,14 @@ fn seeds() -> Range<u64> {
     start.parse().unwrap()..end.parse().unwrap()
 }
 
-fn check_in_parallel(seeds: &Range<u64>) -> Coverage {
+fn check_in_parallel(seeds: &Range<u64>, generate: fn(&mut Rng) -> String) -> Coverage {
     let thread_count = thread::available_parallelism().unwrap().get();
     thread::scope(|scope| {
         let mut threads = vec![];
         for index in 0..thread_count {
             let share = seeds.clone().skip(index).step_by(thread_count);
-            threads.push(scope.spawn(|| share.flat_map(check_seed).collect::<Coverage>()));
+            let coverage = share.flat_map(move |seed| check_seed(seed, generate));
+            threads.push(scope.spawn(|| coverage.collect::<Coverage>()));
         }
         let mut coverage = Coverage::new();
         for thread in threads {
@@ -85,9 +116,9 @@ fn check_in_parallel(seeds: &Range<u64>) -> Coverage {
 }
 
 /// If a check fails, this adds the seed and the source to its message.
-fn check_seed(seed: u64) -> Coverage {
+fn check_seed(seed: u64, generate: fn(&mut Rng) -> String) -> Coverage {
     let mut rng = Rng::with_seed(seed);
-    let source = &random_source(&mut rng);
+    let source = &generate(&mut rng);
     let outcome = panic::catch_unwind(move || check_source(source, &mut rng));
     outcome.unwrap_or_else(|_| panic!("seed {seed}:\n{source}"))
 }
@@ -146,6 +177,9 @@ fn check_program(program: &Program, rng: &mut Rng) -> (Algorithm, Kind) {
     for (band, report) in collective.bands.iter().zip_eq(reports) {
         check_built_as_explained(&program.topology, collective, band, report);
     }
+    if collective.counts.is_some() {
+        check_simulated_bytes(&schedule, reports[0].size);
+    }
     check_round_trip(&schedule, rng);
     check_run(&schedule, rng);
     (reports[0].chosen, collective.kind)
@@ -178,6 +212,27 @@ fn check_built_as_explained(
     assert!(
         (built_us - explained_us).abs() <= ROUNDING_ERROR * built_us,
         "{algorithm} takes {built_us} us as built, and {explained_us} us as explained"
+    );
+}
+
+/// The simulator finds the block of a chunk in the dataflow graph, and the time model by its number.
+fn check_simulated_bytes(schedule: &Proved, size: Bytes) {
+    let call = simulate::Call {
+        schedule,
+        collective: 0,
+        size,
+        late: &BTreeMap::new(),
+    };
+    let simulation = simulate::simulate(&call, &mut |_, _| {}).unwrap();
+    let mut bytes_by_sender = BTreeMap::new();
+    for transfer in &simulation.transfers {
+        *bytes_by_sender.entry(transfer.from).or_insert(0.0) += transfer.bytes;
+    }
+    let simulated = bytes_by_sender.into_values().fold(0.0, f64::max);
+    let priced = bytes_sent(call.collective(), call.band(), size);
+    assert!(
+        (simulated - priced).abs() <= ROUNDING_ERROR * priced,
+        "the busiest rank sends {simulated} bytes as simulated, and {priced} as priced"
     );
 }
 

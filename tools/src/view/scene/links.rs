@@ -47,10 +47,10 @@ fn of_ports(topology: &Topology, axis: usize) -> Vec<DirectedLink> {
     let layer = &topology.layers()[axis];
     let mut links = vec![];
     for site in sites(layer, topology.ranks()) {
-        // A switch has very many neighbours, so they are listed only where there is no next cell.
-        let peers = if layer.axis.size > 1 {
-            let next = (layer.coordinate(site) + 1) % layer.axis.size;
-            vec![layer.moved(site, next)]
+        // A switch has very many neighbours, so they are listed only where no next cell will do.
+        let next = layer.moved(site, (layer.coordinate(site) + 1) % layer.axis.size);
+        let peers = if next != site && layer.is_attached(next) {
+            vec![next]
         } else {
             layer.neighbours(site)
         };
