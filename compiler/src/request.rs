@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use kanga_ir::{Collective, Topology};
+use serde::Serialize;
 
 use crate::{Policy, Sources, Span};
 
@@ -21,7 +22,7 @@ pub struct Source {
 pub struct Overrides {
     /// If this names a collective, the others are left out.
     pub collective: Option<String>,
-    /// Arguments and policy keys, with their values written as in source. They beat the file's.
+    /// The keys that `--set` takes, with their values written as in source. They beat the file's.
     pub settings: Vec<(String, String)>,
 }
 
@@ -29,6 +30,8 @@ pub struct Overrides {
 #[derive(Clone, Debug)]
 pub struct Program {
     pub topology: Topology,
+    /// It is empty if the source has none. Only explanations need it, since requests have groups.
+    pub layout: Vec<LayoutAxis>,
     pub requests: Vec<Request>,
     /// The texts that messages point into.
     pub sources: Sources,
@@ -41,6 +44,7 @@ impl Program {
     pub fn new(topology: Topology, requests: Vec<Request>) -> Program {
         Program {
             topology,
+            layout: vec![],
             requests,
             sources: Sources::default(),
             file: 0,
@@ -58,6 +62,17 @@ impl Program {
     }
 }
 
+/// An axis of the job, such as that of tensor parallelism.
+#[derive(Clone, Debug, Serialize)]
+pub struct LayoutAxis {
+    pub name: String,
+    /// This does not count the replicas that were dropped.
+    pub size: u32,
+    /// These coordinates were dropped, because a rank of their replica is absent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<u32>,
+}
+
 /// One collective that is ready to be compiled.
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -65,6 +80,8 @@ pub struct Request {
     /// sorted by receiver.
     pub collective: Collective,
     pub policy: Policy,
+    /// How often the job makes this call in one of its steps, if the source says.
+    pub calls: Option<u32>,
     /// Where the source gives its name.
     pub span: Span,
     /// Where the source sets `policy.algorithm`.
@@ -72,7 +89,11 @@ pub struct Request {
 }
 
 impl Request {
-    /// Whether the two get the same bands, whatever their names.
+    pub fn calls_per_step(&self) -> u32 {
+        self.calls.unwrap_or(1)
+    }
+
+    /// Whether the two get the same bands, whatever their names and calls.
     pub(crate) fn asks_the_same_as(&self, other: &Request) -> bool {
         if self.policy != other.policy || self.collective.groups != other.collective.groups {
             return false;
@@ -88,6 +109,7 @@ impl Request {
         Request {
             collective,
             policy,
+            calls: None,
             span: Span::default(),
             algorithm_span: None,
         }

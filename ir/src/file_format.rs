@@ -8,7 +8,7 @@ use kanga_support::{
     text::{self, NOT_UTF_8},
 };
 
-use crate::{Accumulate, Band, Collective, Order, Proved, Topology, topology::TopologySpec};
+use crate::{Accumulate, Band, Collective, Order, Proved, Topology, topology::{Fault, TopologySpec}};
 
 /// The version of both the JSON file and the listing.
 pub const FORMAT_VERSION: u64 = 1;
@@ -50,8 +50,11 @@ const FEATURES: [Feature; 4] = [
     },
 ];
 
-/// This feature differs from those above in that only the proof tells whether a file uses it.
+/// Only the proof tells whether a file uses this feature.
 const DIFFERING_ORDERS: &str = "differing_orders";
+
+/// This is a feature of the topology, and not of a collective.
+const PORT_DOWN: &str = "port_down";
 
 /// A message is cut after this many characters, because it may quote a line of any length.
 const MAX_MESSAGE_LENGTH: usize = 300;
@@ -145,7 +148,7 @@ pub(crate) fn check_version(version: Option<u64>) -> Result<(), ReadError> {
 
 /// Returns the name of the feature, if this kanga has it.
 pub(crate) fn check_feature(feature: &str) -> Result<&'static str, ReadError> {
-    let mut known = FEATURES.iter().map(|it| it.name).chain([DIFFERING_ORDERS]);
+    let mut known = FEATURES.iter().map(|it| it.name).chain([DIFFERING_ORDERS, PORT_DOWN]);
     let found = known.find(|&name| name == feature);
     found.ok_or_else(|| ReadError::Requires(feature.into()))
 }
@@ -158,6 +161,10 @@ pub(crate) fn required_features(schedule: &Proved) -> Vec<&'static str> {
     let is_declared = schedule.collectives.iter().any(|it| it.ranks_may_differ);
     if is_declared || schedule.disagreement().is_some() {
         names.push(DIFFERING_ORDERS);
+    }
+    let mut faults = schedule.topology.iter().flat_map(Topology::faults);
+    if faults.any(|fault| matches!(fault, Fault::PortDown { .. })) {
+        names.push(PORT_DOWN);
     }
     names
 }

@@ -10,6 +10,7 @@ use super::{
     axis::{self, WrittenAxis},
     faults::{self, WrittenFault},
     files::Files,
+    flags::Flags,
     items,
     names::{self, AxisNames, Namespace},
     report::{Checked, Report},
@@ -27,9 +28,9 @@ pub(super) struct Machine {
     pub axis_names: Option<AxisNames>,
 }
 
-pub(super) fn read(report: &mut Report, files: &mut Files, block: Block) -> Machine {
+pub(super) fn read(report: &mut Report, files: &mut Files, block: Block, flags: &Flags) -> Machine {
     let name = report.ok_or_add(read_name(&block)).unwrap_or_default();
-    let (scopes, fault_block) = scopes::read(report, files, block.items);
+    let (scopes, fault_block) = scopes::read(report, files, block.items, flags);
     let header = read_header(report, name, &scopes);
 
     let start = report.checkpoint();
@@ -42,7 +43,7 @@ pub(super) fn read(report: &mut Report, files: &mut Files, block: Block) -> Mach
         axis_names = Some(AxisNames(names.collect()));
     }
     let axes = report.read_each(definitions, |report, (scope, definition)| {
-        Ok(axis::read(report, scope, definition))
+        Ok(axis::read(report, scope, definition, flags))
     });
     let are_axes_right = report.is_clean_since(start);
     let mut faults = match &fault_block {
@@ -60,7 +61,7 @@ pub(super) fn read(report: &mut Report, files: &mut Files, block: Block) -> Mach
     if !are_axes_right {
         faults.clear();
     }
-    let topology = match build(report, header, axes, faults) {
+    let topology = match build(report, header, &axes, faults) {
         Some(topology) if are_axes_right && are_faults_right => topology,
         _ => {
             return Machine {
@@ -131,12 +132,27 @@ fn axis_definitions<'a>(report: &mut Report, scopes: &'a Scopes) -> Vec<(Scope, 
     definitions
 }
 
-/// Builds the topology, or reports each of its errors at the place where that part was written.
+/// A fault that gives a bandwidth needs the figures of the machine, so that is then built twice.
 fn build(
     report: &mut Report,
     header: TopologySpec,
-    axes: Vec<WrittenAxis>,
-    faults: Vec<WrittenFault>,
+    axes: &[WrittenAxis],
+    mut faults: Vec<WrittenFault>,
+) -> Option<Topology> {
+    let topology = build_as_written(report, header.clone(), axes, &faults)?;
+    if !faults.iter().any(WrittenFault::gives_a_bandwidth) {
+        return Some(topology);
+    }
+    report.read_all(&mut faults, |_, fault| fault.resolve(&topology))?;
+    build_as_written(report, header, axes, &faults)
+}
+
+/// Builds the topology, or reports each of its errors at the place where that part was written.
+fn build_as_written(
+    report: &mut Report,
+    header: TopologySpec,
+    axes: &[WrittenAxis],
+    faults: &[WrittenFault],
 ) -> Option<Topology> {
     let spec = TopologySpec {
         axes: axes.iter().map(|written| written.axis.clone()).collect(),

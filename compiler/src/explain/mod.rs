@@ -3,6 +3,7 @@
 mod band;
 mod collective;
 mod curves;
+mod job;
 mod machine;
 mod report;
 mod stored;
@@ -10,5 +11,6 @@ mod text;
 
 pub use collective::{explain, explain_briefly};
 pub use curves::{Curve, bounds, curves, times};
-pub use report::{BandReport, Explanation};
+pub use job::price_jobs;
+pub use report::{BandReport, CallPrice, Explanation};
 pub use stored::explain_stored;

@@ -44,6 +44,7 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
         ranks_may_differ,
         root,
         pairs,
+        counts,
         sizes,
         groups,
         bands,
@@ -70,6 +71,9 @@ fn write_collective(collective: &Collective, out: &mut dyn Write) -> io::Result<
     }
     if let Some(sizes) = sizes {
         write!(out, r#" "sizes": {},"#, to_json(sizes))?;
+    }
+    if let Some(counts) = counts {
+        write!(out, "\n      \"counts\": {},", to_json(&counts.rows()))?;
     }
     write!(out, "\n      \"groups\": {},", to_json(groups))?;
     write!(out, "\n      \"bands\": [")?;

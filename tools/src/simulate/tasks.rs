@@ -1,16 +1,16 @@
-//! Turns the dataflow graphs of a call into tasks, and says which task waits for which.
+//! Turns the dataflow graphs of calls into tasks, and says which task waits for which.
 //!
 //! Values are too fine a grain to simulate. All that a rank reads from one peer in one step travels
 //! as one transfer, and a value is only remembered as the task at whose end it exists.
 
-use std::mem;
+use std::{mem, ops::Range};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use itertools::Itertools;
-use kanga_ir::{Content, Rank, Step};
+use kanga_ir::{Content, Counts, Rank, Step};
 use kanga_lower::{
     Lists,
-    dataflow::{Dataflow, ValueId, graphs_of_groups},
+    dataflow::{Dataflow, Role, ValueId, graphs_of_groups},
 };
 use rustc_hash::FxHashMap;
 
@@ -28,7 +28,12 @@ pub struct TaskGraph {
     /// The tasks that must end before each one starts. For a transfer, those that make its data
     /// come first.
     pub needs: Lists<TaskId, TaskId>,
+    /// No two calls share a connection, even between the same ranks.
     pub connections: PrimaryMap<ConnectionId, Connection>,
+    /// The index of the call that each connection serves.
+    pub call_indices: SecondaryMap<ConnectionId, u32>,
+    /// The numbers of each call's tasks.
+    task_ranges: Vec<Range<usize>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,27 +56,44 @@ pub enum Task {
 }
 
 impl TaskGraph {
-    pub fn new(call: &Call, progress: Progress) -> Result<TaskGraph, Error> {
-        progress("lowering", 0.0);
-        let collective = call.collective();
-        let dataflows = graphs_of_groups(call.schedule, call.collective, call.band_index())?;
+    pub fn new(calls: &[Call], progress: Progress) -> Result<TaskGraph, Error> {
         let mut graph = TaskGraph::default();
-        for (index, (group, dataflow)) in collective.groups.iter().zip(dataflows).enumerate() {
-            let chunks = collective.kind.blocks_per_size(group.len()) * call.band().chunks;
-            let chunk_bytes = call.size.0 as f64 / chunks as f64;
-            let width = call.collective().partial_sum_width().unwrap_or(1.0) as u64;
-            let mut builder = GroupBuilder::new(&mut graph, &dataflow, group, chunk_bytes, width);
-            builder.add_steps(&call.band().steps, &mut |done| {
-                progress(
-                    "lowering",
-                    (index as f64 + done) / collective.groups.len() as f64,
-                );
-            });
+        for (index, call) in calls.iter().enumerate() {
+            let first_task = graph.tasks.len();
+            let first_connection = graph.connections.len();
+            graph.add_call(call, &mut |done| {
+                progress("lowering", (index as f64 + done) / calls.len() as f64);
+            })?;
+            graph.task_ranges.push(first_task..graph.tasks.len());
+            for connection in graph.connections.keys().skip(first_connection) {
+                graph.call_indices[connection] = index as u32;
+            }
         }
         Ok(graph)
     }
 
-    /// Returns the bytes that each connection carries in the whole call.
+    fn add_call(&mut self, call: &Call, progress: &mut dyn FnMut(f64)) -> Result<(), Error> {
+        progress(0.0);
+        let groups = &call.collective().groups;
+        let dataflows = graphs_of_groups(call.schedule, call.collective, call.band_index())?;
+        for (index, (group, dataflow)) in groups.iter().zip(dataflows).enumerate() {
+            let mut builder = GroupBuilder::new(self, call, &dataflow, group);
+            builder.add_steps(&call.band().steps, &mut |done| {
+                progress((index as f64 + done) / groups.len() as f64);
+            });
+        }
+        Ok(())
+    }
+
+    pub fn call_count(&self) -> usize {
+        self.task_ranges.len()
+    }
+
+    pub fn tasks_of_call(&self, index: usize) -> impl Iterator<Item = TaskId> + use<> {
+        self.task_ranges[index].clone().map(TaskId::new)
+    }
+
+    /// Returns the bytes that each connection carries in all.
     pub fn bytes_by_connection(&self) -> SecondaryMap<ConnectionId, f64> {
         let mut sent = SecondaryMap::new();
         for task in self.tasks.values() {
@@ -95,6 +117,8 @@ impl TaskGraph {
 struct GroupBuilder<'a> {
     graph: &'a mut TaskGraph,
     dataflow: &'a Dataflow,
+    counts: Option<&'a Counts>,
+    /// These are the bytes of a chunk under equal counts.
     chunk_bytes: f64,
     /// A partial sum is this many times as large as an element.
     partial_sum_width: u64,
@@ -118,12 +142,11 @@ struct OpenConnection {
     latest: TaskId,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct RemoteRead {
     peer: u32,
     maker: TaskId,
-    /// A chunk of wide partial sums counts as several.
-    chunks: u64,
+    /// It is as large as this many plain chunks.
+    weight: f64,
     /// Whether it is the first piece that its instruction reads from this source.
     starts_message: bool,
 }
@@ -131,11 +154,12 @@ struct RemoteRead {
 impl<'a> GroupBuilder<'a> {
     fn new(
         graph: &'a mut TaskGraph,
+        call: &'a Call,
         dataflow: &'a Dataflow,
         group: &[Rank],
-        chunk_bytes: f64,
-        partial_sum_width: u64,
     ) -> GroupBuilder<'a> {
+        let collective = call.collective();
+        let chunks = collective.kind.blocks_per_size(group.len()) * call.band().chunks;
         let mut ranks = vec![];
         for &rank in group {
             ranks.push(GroupRank {
@@ -147,8 +171,9 @@ impl<'a> GroupBuilder<'a> {
         GroupBuilder {
             graph,
             dataflow,
-            chunk_bytes,
-            partial_sum_width,
+            counts: collective.counts.as_ref(),
+            chunk_bytes: call.size.0 as f64 / chunks as f64,
+            partial_sum_width: collective.partial_sum_width().unwrap_or(1.0) as u64,
             ranks,
             trees: FxHashMap::default(),
             makers: SecondaryMap::new(),
@@ -224,6 +249,24 @@ impl<'a> GroupBuilder<'a> {
         }
     }
 
+    /// Returns how many plain chunks hold as much as a value does.
+    fn weight(&self, id: ValueId) -> f64 {
+        let chunks = self.dataflow.chunks(id);
+        let plain_chunks = ((chunks.end - chunks.start) * self.width(id)) as f64;
+        let Some(counts) = self.counts else {
+            return plain_chunks;
+        };
+        // An all-to-all only copies, so each value is some input, which names its sender and receiver.
+        let mut origin = id;
+        loop {
+            let value = &self.dataflow[origin];
+            if let Role::Input { block } = value.role {
+                return plain_chunks * counts.weight(value.owner as usize, block as usize);
+            }
+            origin = self.dataflow.operands(origin)[0];
+        }
+    }
+
     fn width(&self, id: ValueId) -> u64 {
         match self.dataflow[id].content {
             Content::PartialSum => self.partial_sum_width,
@@ -241,16 +284,15 @@ impl<'a> GroupBuilder<'a> {
             let starts_message = instruction != previous_instruction;
             previous_instruction = instruction;
             for operand in self.dataflow.remote_operands(id) {
-                let chunks = self.dataflow.chunks(operand);
                 reads.push(RemoteRead {
                     peer: self.dataflow[operand].owner,
                     maker: self.maker(operand),
-                    chunks: (chunks.end - chunks.start) * self.width(operand),
+                    weight: self.weight(operand),
                     starts_message,
                 });
             }
         }
-        reads.sort_unstable();
+        reads.sort_unstable_by_key(|read| (read.peer, read.maker));
         for reads in reads.chunk_by(|a, b| a.peer == b.peer) {
             let peer = reads[0].peer;
             let sender = self.ranks[peer as usize].rank;
@@ -266,11 +308,11 @@ impl<'a> GroupBuilder<'a> {
                         .push(Connection::Pair { sender, receiver }),
                     latest: reader.enter,
                 });
-            let chunks: u64 = reads.iter().map(|read| read.chunks).sum();
+            let weight: f64 = reads.iter().map(|read| read.weight).sum();
             let transfer = Task::Transfer {
                 connection: incoming.connection,
                 step,
-                bytes: chunks as f64 * self.chunk_bytes,
+                bytes: weight * self.chunk_bytes,
                 messages: reads.iter().filter(|read| read.starts_message).count() as u32,
             };
             let makers = reads.iter().map(|read| read.maker).dedup();

@@ -11,6 +11,7 @@ mod explain;
 mod files;
 mod import;
 mod jax;
+mod job;
 mod memory;
 mod msccl;
 mod run;

@@ -6,7 +6,7 @@ mod line;
 mod topology;
 
 use kanga_support::text::is_undecoded;
-use line::{Line, LineError, check_decoded, parse_range, without_comment};
+use line::{Line, LineError, check_decoded, parse_range, parse_value, without_comment};
 
 use crate::{
     Band, Collective, Kind, Op, Order, Rank, ReadError, Schedule, Sizes, Step,
@@ -133,6 +133,9 @@ impl Parser {
         if keyword == "group" {
             return self.add_group(without_comment(rest));
         }
+        if keyword == "counts" {
+            return self.add_row_of_counts(without_comment(rest));
+        }
         let mut line = Line::new(rest)?;
         match keyword {
             "topology" => self.open_topology(&mut line)?,
@@ -140,6 +143,7 @@ impl Parser {
             "switch" => topology::add_switch(self.topology()?, &mut line)?,
             "link" => topology::add_link(self.topology()?, &mut line)?,
             "down" => topology::add_down(self.topology()?, &mut line)?,
+            "port_down" => topology::add_port_down(self.topology()?, &mut line)?,
             "slow" => topology::add_slow(self.topology()?, &mut line)?,
             "absent" => topology::add_absent(self.topology()?, &mut line)?,
             "collective" => self.open_collective(&mut line)?,
@@ -238,6 +242,20 @@ impl Parser {
             let shifted = group.iter().map(|rank| Rank(rank.0 + shift as u32));
             self.collective()?.groups.push(shifted.collect());
         }
+        Ok(())
+    }
+
+    fn add_row_of_counts(&mut self, text: &str) -> Result<(), LineError> {
+        check_decoded(text)?;
+        let mut row = vec![];
+        for amount in text.split(',') {
+            row.push(parse_value(amount.trim(), "count")?);
+        }
+        let collective = self.collective()?;
+        if collective.kind != Kind::AllToAllV {
+            return Err("only an all_to_all_v has counts".into());
+        }
+        collective.counts.get_or_insert_default().push_row(row);
         Ok(())
     }
 

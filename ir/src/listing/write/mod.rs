@@ -12,7 +12,7 @@ use super::{
     words::{name_word, quantity_word},
 };
 use crate::{
-    Accumulate, Band, Collective, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol,
+    Accumulate, Band, Collective, Counts, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol,
     Proved, Run, Schedule,
     file_format::{Form, required_features},
     push::{push_buffer, push_number},
@@ -85,6 +85,9 @@ fn write_collective(form: Form, collective: &Collective, out: &mut dyn Write) ->
         let pairs = pairs.map(|&(sender, receiver)| vec![sender as u64, receiver as u64]);
         let spell_pair = |ends: &[u64]| format!("pair {} -> {}", ends[0], ends[1]);
         write_entries(form, &pairs.collect_vec(), spell_pair, out)?;
+    }
+    for row in collective.counts.iter().flat_map(Counts::rows) {
+        writeln!(out, "  counts {}", row.iter().format(", "))?;
     }
     for band in &collective.bands {
         if form == Form::Listing {
