@@ -9,9 +9,9 @@ use kanga_support::figures::counted;
 
 use super::{
     environment::Environment,
+    header::Header,
     remark::Remark,
     row::{self, Row},
-    run::Run,
     sweep::Log,
     values::MICROSECOND,
 };
@@ -30,7 +30,7 @@ pub fn read(text: &str) -> Log {
 #[derive(Default)]
 struct Reader<'a> {
     log: Log,
-    run: Run<'a>,
+    header: Header<'a>,
     /// Whether that run has had rows. Any further description then belongs to the next run.
     is_run_used: bool,
     /// The variables that hold across runs.
@@ -56,7 +56,7 @@ impl<'a> Reader<'a> {
         } else if let Some(row) = self.resume_row(words) {
             self.unfinished_lines.pop();
             self.add_row(line, row);
-        } else if let Some(remark) = Remark::parse(words, self.run.kanga_collective.is_some()) {
+        } else if let Some(remark) = Remark::parse(words, self.header.kanga_collective.is_some()) {
             self.apply(remark);
         }
     }
@@ -93,42 +93,42 @@ impl<'a> Reader<'a> {
             Remark::End => self.end_table(),
             Remark::Titles { time_unit } => self.time_unit = time_unit,
             Remark::Rank(rank) => {
-                let run = self.upcoming_run();
+                let header = self.upcoming_header();
                 if rank.is_first {
-                    run.ranks.clear();
+                    header.ranks.clear();
                 }
-                run.ranks.push(rank);
+                header.ranks.push(rank);
             }
             Remark::KangaCollective(collective) => {
-                let run = self.upcoming_run();
-                run.program = Some(collective.kind);
-                run.kanga_collective = Some(collective);
+                let header = self.upcoming_header();
+                header.program = Some(collective.kind);
+                header.kanga_collective = Some(collective);
             }
             Remark::KangaBand(summary) => {
                 self.end_table();
-                self.run.kanga_band = summary;
+                self.header.kanga_band = summary;
             }
             Remark::Program { name, environment } => {
-                let run = self.upcoming_run();
-                run.program = Some(name);
-                run.environment = environment.or(run.environment);
+                let header = self.upcoming_header();
+                header.program = Some(name);
+                header.environment = environment.or(header.environment);
             }
             Remark::Export(environment) => {
                 self.end_table();
                 self.exported = environment.or(self.exported);
             }
-            Remark::GpusPerThread(count) => self.upcoming_run().gpus_per_thread = count,
+            Remark::GpusPerThread(count) => self.upcoming_header().gpus_per_thread = count,
         }
     }
 
     /// Returns the run that the next rows will belong to.
-    fn upcoming_run(&mut self) -> &mut Run<'a> {
+    fn upcoming_header(&mut self) -> &mut Header<'a> {
         self.end_table();
         if self.is_run_used {
-            self.run = Run::default();
+            self.header = Header::default();
             self.is_run_used = false;
         }
-        &mut self.run
+        &mut self.header
     }
 
     fn end_table(&mut self) {
@@ -137,7 +137,7 @@ impl<'a> Reader<'a> {
             return;
         }
         self.is_run_used = true;
-        match self.run.setup(&rows, self.exported) {
+        match self.header.setup(&rows, self.exported) {
             Ok(setup) => self.log.add(setup, rows.iter().map(|row| row.sample)),
             Err(cause) => {
                 let line = self.first_row_line;

@@ -5,9 +5,9 @@
 
 mod console;
 mod environment;
+mod header;
 mod remark;
 mod row;
-mod run;
 mod sweep;
 mod table;
 mod values;

@@ -16,7 +16,7 @@ use crate::import::excerpt::excerpt;
 
 /// What the log has said of the rows to come. A pasted log may lack any part of it.
 #[derive(Default)]
-pub struct Run<'a> {
+pub struct Header<'a> {
     /// The name of the collective that the program runs.
     pub program: Option<&'a str>,
     pub ranks: Vec<ListedRank<'a>>,
@@ -29,7 +29,7 @@ pub struct Run<'a> {
     pub gpus_per_thread: u32,
 }
 
-impl Run<'_> {
+impl Header<'_> {
     /// Fails with the reason why the rows cannot be used. There must be at least one.
     ///
     /// The `exported` variables hold unless this run has its own.
