@@ -7,6 +7,10 @@ use kanga_ir::{Kind, limits};
 use kanga_tools::import::benchmark::{self, Sweep};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    match benchmark::read_runs(bytes) {
+        Ok(transcript) => assert!(!transcript.runs.is_empty()),
+        Err(error) => check_message(error),
+    }
     let log = match benchmark::read(bytes) {
         Ok(log) => log,
         Err(error) => return check_message(error),

@@ -22,7 +22,8 @@ pub fn pricing(
     match (&setup.maker, &setup.algorithm) {
         (Maker::Nccl { .. }, _) => Ok(of_nccl(subject, setup, warnings)),
         (Maker::Kanga { .. }, Some(name)) => named_by_bench(name, warnings),
-        (Maker::Kanga { .. }, None) => Ok(Pricing::Kanga(subject.policy.algorithm)),
+        (Maker::Neuron, Some(name)) => Ok(named_by_neuron(name, setup, warnings)),
+        (Maker::Kanga { .. } | Maker::Neuron, None) => Ok(Pricing::Kanga(subject.policy.algorithm)),
     }
 }
 
@@ -39,6 +40,22 @@ fn named_by_bench(name: &str, warnings: &mut Vec<String>) -> Result<Pricing, Str
             .into(),
     );
     Ok(Pricing::Kanga(Some(algorithm)))
+}
+
+/// kanga has Neuron's algorithms under their own names, and by default picks among them as it does.
+fn named_by_neuron(name: &str, setup: &Setup, warnings: &mut Vec<String>) -> Pricing {
+    let crosses_nodes = setup.seats.iter().any(|seat| seat.host > 0);
+    let algorithm = match name {
+        "rdh" if crosses_nodes => Some(Algorithm::InterRdh),
+        "rdh" => Some(Algorithm::IntraRdh),
+        _ => name.parse().ok(),
+    };
+    if algorithm.is_none() {
+        warnings.push(format!(
+            "kanga has no algorithm `{name}`, so its own choice is priced"
+        ));
+    }
+    Pricing::Kanga(algorithm)
 }
 
 fn of_nccl(subject: &Subject, setup: &Setup, warnings: &mut Vec<String>) -> Pricing {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 use kanga_ir::{Kind, limits};
-use kanga_tools::import::benchmark::{self, Log, Maker, Seat, Sweep};
+use kanga_tools::import::benchmark::{self, Ending, Log, Maker, Run, Seat, Sweep};
 
 use crate::stray_bytes::{check_encodings, check_every_place, check_harmless, check_refused};
 
@@ -378,4 +378,226 @@ fn a_file_with_nothing_to_use_says_why() {
         &TABLE.replace(",4,", ",0,"),
         "line 2: `0` is not a number of GPUs",
     );
+}
+
+#[test]
+fn a_launcher_may_repeat_its_prefix_inside_a_row() {
+    let pieces = [
+        "1000000000 250000000 float sum -1",
+        " 10000 100.00 150.00 0",
+    ];
+    let [head, times] = pieces;
+    let expected = only_sweep(&format!("{head}{times}{times}"));
+    for (first, later) in [
+        ("[0] ", "[0]"),
+        ("[1,0]<stdout>:", "[1,0]<stdout>:"),
+        ("[job-7@1,0]<stdout>: ", "[job-7@1,0]<stdout>: "),
+        (" 0: ", "0: "),
+        ("node7: ", "node7: "),
+        ("2025-01-02T03:04:05Z 0: ", "0: "),
+        (
+            "Thu Jan 2 03:04:05 2025<stdout>:",
+            "Thu Jan 2 03:04:06 2025<stdout>:",
+        ),
+    ] {
+        let row = format!("{first}{head}{later}{times}{later}{times}");
+        assert_eq!(only_sweep(&row), expected, "{row}");
+        let wrong = row.replace("150.00 0", "150.00 3");
+        assert!(runs(&wrong)[0].has_wrong_values, "{wrong}");
+    }
+}
+
+#[test]
+fn bandwidths_may_have_any_number_of_decimals() {
+    let ranks = |figures: &str| {
+        let row = format!("3000000000 750000000 float sum -1 7001.0 {figures} 0");
+        only_sweep(&row).setup.ranks
+    };
+    assert_eq!(ranks("428.5 803.5"), 16..=16);
+    assert_eq!(ranks("428.510 803.457"), 16..=16);
+    assert_eq!(ranks("429 803"), 16..=16);
+    assert!(ranks("4.3e+02 8.0e+02").contains(&16));
+}
+
+#[test]
+fn a_table_may_lack_a_time_but_not_a_column() {
+    for row in [
+        "X,alltoall,half,4,1024,",
+        "X,alltoall,half,4,1024,NaN",
+        "X,alltoall,half,4,1024",
+    ] {
+        let log = read(&format!("{TABLE}{row}\n"));
+        assert_eq!(log.sweeps, [only_sweep(TABLE)]);
+        assert!(log.warnings[0].starts_with("left out 1 row"), "{log:?}");
+        assert!(log.warnings[0].ends_with("line 3"), "{log:?}");
+    }
+    let error = try_read(TABLE.replace("num_gpus", "gpus").as_bytes()).unwrap_err();
+    assert!(error.contains("no column `num_gpus`"), "{error}");
+}
+
+#[track_caller]
+fn runs(text: &str) -> Vec<Run> {
+    benchmark::read_runs(text.as_bytes()).unwrap().runs
+}
+
+const OPTIONS: &str = "# nThread 1 nGpus 1 minBytes 8 maxBytes 4000000000 step: 2(factor)\n";
+const SUMMARY: &str = "# Out of bounds values : 0 OK\n# Avg bus bandwidth : 50\n";
+
+#[test]
+fn each_run_tells_its_hosts_and_how_it_ended() {
+    let error = "left: Test NCCL failure common.cu:9 'a network error / '\n";
+    let reported = || Ending::Error("Test NCCL failure: a network error".into());
+    let reduced = "# Reducing maxBytes to 1500000000 due to memory limitation\n";
+    let last_cells = "2000000000 500000000 float sum -1";
+    for (log, ending) in [
+        (format!("{DEVICES}{ROWS}{SUMMARY}"), Ending::Concluded),
+        (format!("{DEVICES}{ROWS}"), Ending::Unknown),
+        (
+            format!("{OPTIONS}{DEVICES}{reduced}{ROWS}"),
+            Ending::Unknown,
+        ),
+        (format!("{OPTIONS}{DEVICES}{ROWS}"), Ending::CutShort),
+        (format!("{DEVICES}{ROWS}{last_cells}\n"), Ending::CutShort),
+        (DEVICES.into(), Ending::CutShort),
+        (format!("{DEVICES}{error}{error}"), reported()),
+        (format!("{DEVICES}{ROWS}{last_cells}{error}"), reported()),
+    ] {
+        // Without that line, only the repeated header shows where the second run starts.
+        let log = log.replace("# Collective test starting: all_reduce_perf\n", "");
+        let twice = runs(&format!("{log}{}", log.replace("right", "other")));
+        let endings = twice.iter().map(|run| &run.ending).collect_vec();
+        assert_eq!(endings, [&ending, &ending], "{log}");
+        assert_eq!(twice[0].hosts, ["left", "right"]);
+        assert_eq!(twice[1].hosts, ["left", "other"]);
+    }
+}
+
+#[test]
+fn any_failed_check_marks_its_run() {
+    let with_iterations = "1000 250 float sum -1 20.00 0.05 0.08 0 19.0 21.0 21.0 1.5 \
+        20.00 0.05 0.08 WRONG 19.0 21.0 21.0 1.5";
+    assert!(!runs(&with_iterations.replace("WRONG", "0"))[0].has_wrong_values);
+    for log in [
+        with_iterations.replace("WRONG", "2"),
+        ROWS.replace("150.00 0", "150.00 7"),
+        ROWS.replace("149.85 0", "149.85 7"),
+        format!("{ROWS}{}", SUMMARY.replace("0 OK", "1 FAILED")),
+    ] {
+        let run = runs(&log).into_iter().exactly_one().unwrap();
+        assert!(run.has_wrong_values, "{log}");
+    }
+}
+
+/// This is a report of two processes with two GPUs each, which timed the rows of `ROWS`.
+const REPORT: &str = r#"{"version":2,"args":["\/opt\/all_reduce_perf","-g","2"],
+"env":["ALGO=Tree","NCCL_ALGO=Ring"],"config":{"nthreads":1,"ngpus":2,"devices":[
+{"rank":0,"group":0,"hostname":"left","device_info":"NVIDIA H100 80GB HBM3"},
+{"rank":2,"group":0,"hostname":"right","device_info":"NVIDIA H100 80GB HBM3"}]},"results":[
+{"size":0,"count":0,"type":"float","redop":"sum","root":"    -1",
+ "out_of_place":{"time":0.2,"alg_bw":"nan","bus_bw":"nan","nwrong":null}},
+{"size":1000,"count":250,"type":"float","redop":"sum","root":"    -1","out_of_place":null,
+ "in_place":{"time":20.000000,"alg_bw":0.050000,"bus_bw":0.075000,"nwrong":null}},
+{"size":1000000000,"count":250000000,"type":"float","redop":"sum","root":"    -1",
+ "out_of_place":{"time":10000.000000,"alg_bw":100.000000,"bus_bw":150.000000,"nwrong":0.000000},
+ "in_place":{"time":20000.000000,"alg_bw":50.000000,"bus_bw":75.000000,"nwrong":0.000000}}],
+"out_of_bounds":{"count":0,"okay":"true"},"errors":[""]}"#;
+
+#[test]
+fn the_report_of_nccl_tests_says_what_its_log_does() {
+    let options = "NCCL_ALGO=Ring all_reduce_perf\n# nThread 1 nGpus 2\n";
+    let ranks = DEVICES.lines().skip(1).join("\n");
+    let printed = runs(&format!("{options}{ranks}\n{ROWS}{SUMMARY}"));
+    assert_eq!(runs(REPORT), printed);
+    assert_eq!(runs(&format!("My run:\n```json\n{REPORT}\n```\n")), printed);
+    assert_eq!(runs(&format!("{REPORT}\n{REPORT}")).len(), 2);
+    assert_eq!(read(REPORT).warnings, [""; 0]);
+    check_encodings(REPORT, try_read);
+}
+
+#[test]
+fn a_report_may_be_wrong_cut_short_or_damaged() {
+    let wrong = REPORT.replace("75.000000,\"nwrong\":0", "75.000000,\"nwrong\":5");
+    assert!(runs(&wrong)[0].has_wrong_values);
+    assert_eq!(runs(&REPORT[..300])[0].ending, Ending::CutShort);
+    let check = |text: &str, cause: &str| {
+        let error = try_read(text.as_bytes()).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    };
+    check(&REPORT[..300], "the JSON is cut short");
+    check(
+        &REPORT.replace("0.2,", "0.2,,"),
+        "line 6: this is not valid JSON",
+    );
+    check(&REPORT.replace("\"time\"", "\"cpu_time\""), "no `time`");
+}
+
+#[test]
+fn rccl_tests_writes_a_list_of_records_or_one_on_each_line() {
+    let record = |ranks: &str, in_place: u32, time: u32| {
+        format!(
+            r#"{{"name":"ReduceScatter", {ranks}, "size":1000000000, "type":"float", "redop":"sum",
+            "inPlace":{in_place}, "time":{time}, "algBw":100.000000, "busBw":87.500000, "wrong":"0"}}"#
+        )
+    };
+    for ranks in [
+        r#""gpus":8"#,
+        r#""nodes":1, "ranks":2, "ranksPerNode":2, "gpusPerRank":4"#,
+        r#""nodes":2, "ranks":16, "ranksPerNode":8, "gpusPerRank":1"#,
+    ] {
+        let records = [record(ranks, 0, 10_000), record(ranks, 1, 9000)];
+        for text in [records.join("\n"), format!("[\n{}\n]", records.join(",\n"))] {
+            let sweep = only_sweep(&text);
+            assert_eq!(sweep.setup.kind, Kind::ReduceScatter);
+            assert_eq!(sweep.setup.ranks, 8..=8);
+            assert_eq!(samples(&sweep), [(1_000_000_000, 10_000.0)]);
+            assert!(runs(&text.replace("\"0\"", "\"4\""))[0].has_wrong_values);
+        }
+    }
+}
+
+const NCCOM: &str = "\
+    size(B)  count(elems)  type  time(us)  algbw(GB/s)  busbw(GB/s)
+ 1073741824     268435456  fp32     20000        50.00        87.50
+Avg bus bandwidth:  87.5GB/s
+";
+
+#[test]
+fn nccom_test_counts_in_either_kind_of_gigabyte() {
+    let decimal = NCCOM.replace("50.00", "53.69").replace("87.50", "93.95");
+    let prefixed = NCCOM.lines().map(|line| format!("[1,0]<stdout>:{line}"));
+    let report = r#"{"results": [{"size(B)": 1073741824, "type": "fp32", "time:p99(us)": 30000,
+        "algbw(GB/s)": 53.6870912, "busbw(GB/s)": 93.9524096, "time:avg(us)": 20000}]}"#;
+    for log in [NCCOM, &decimal, &prefixed.collect_vec().join("\n"), report] {
+        let sweep = only_sweep(log);
+        assert_eq!(sweep.setup.kind, Kind::AllReduce);
+        assert_eq!(sweep.setup.maker, Maker::Neuron);
+        assert_eq!(sweep.setup.ranks, 8..=8);
+        assert_eq!(samples(&sweep), [(1 << 30, 20_000.0)]);
+    }
+}
+
+#[test]
+fn the_command_of_nccom_test_says_what_its_table_does_not() {
+    let table = "\
+        size(B) count(elems) total_input_size(B) type time:p25(us) time:avg(us) \
+        algbw(GB/s) busbw(GB/s) algorithm
+        1000 250 1000 fp32 9 10.0 0.10 0.08 mesh
+        1000000 250000 1000000 fp32 90 100.0 10.00 7.50 ring";
+    let command = "$ nccom-test -r 4 -N 2 --hosts left right redsct --show-algorithm";
+    let [small, large] = &runs(&format!("{command}\n{table}"))[..] else {
+        panic!("each algorithm has a run");
+    };
+    assert_eq!(small.hosts, ["left", "right"]);
+    let sweep = large.sweep.as_ref().unwrap();
+    assert_eq!(sweep.setup.kind, Kind::ReduceScatter);
+    assert_eq!(sweep.setup.seats, [0, 0, 1, 1].map(seat_on));
+    assert_eq!(sweep.setup.algorithm.as_deref(), Some("ring"));
+    assert_eq!(samples(sweep), [(1_000_000, 100.0)]);
+
+    assert!(read(table).warnings[0].contains("taken to be all_gather"));
+    let failed = NCCOM.replace(
+        "Avg bus bandwidth:  87.5GB/s",
+        "1 errors found - test failed",
+    );
+    assert!(matches!(runs(&failed)[0].ending, Ending::Error(_)));
 }

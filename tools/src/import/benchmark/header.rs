@@ -1,16 +1,16 @@
 //! Works out what one run of a benchmark did, from what the log says of it and from its rows.
 
-use std::ops::RangeInclusive;
-
+use itertools::Itertools;
 use kanga_ir::{Kind, limits};
 use rustc_hash::FxHashMap;
 
 use super::{
     environment::Environment,
-    remark::{KangaCollective, ListedRank},
-    row::Row,
-    sweep::{Maker, Seat, Setup},
-    values::kind_named,
+    remark::{KangaCollective, ListedRank, PlannedSizes},
+    row::{self, Row},
+    run::{Ending, Run},
+    sweep::{Maker, Seat, Setup, Sweep},
+    values::known_kind,
 };
 use crate::import::excerpt::excerpt;
 
@@ -27,15 +27,51 @@ pub struct Header<'a> {
     pub environment: Environment<'a>,
     /// This is zero if the log does not say.
     pub gpus_per_thread: u32,
+    pub sizes: Option<PlannedSizes>,
 }
 
 impl Header<'_> {
+    /// Returns a run on the listed hosts that has no times yet.
+    pub fn start_run(&self) -> Run {
+        let hosts = self.ranks.iter().map(|rank| rank.host).unique();
+        Run {
+            hosts: hosts.map(String::from).collect(),
+            ..Run::default()
+        }
+    }
+
+    /// Judges a run that has no summary, by the size of its last row if it has any.
+    pub fn ending_after(&self, last_size: Option<u64>) -> Ending {
+        let Some(last_size) = last_size else {
+            return Ending::CutShort;
+        };
+        // Sizes are rounded to whole blocks, so one that is missing must be well above the last.
+        let is_next_due =
+            |sizes: PlannedSizes| last_size.saturating_mul(sizes.factor.max(2)) <= sizes.max_bytes;
+        if self.sizes.is_some_and(is_next_due) {
+            Ending::CutShort
+        } else {
+            Ending::Unknown
+        }
+    }
+
     /// Fails with the reason why the rows cannot be used. There must be at least one.
     ///
     /// The `exported` variables hold unless this run has its own.
-    pub fn setup(&self, rows: &[Row], exported: Environment) -> Result<Setup, String> {
+    pub fn sweep(&self, rows: &[Row], exported: Environment) -> Result<Sweep, String> {
+        Ok(Sweep {
+            setup: self.setup(rows, exported)?,
+            samples: rows.iter().map(|row| row.sample).collect(),
+        })
+    }
+
+    fn setup(&self, rows: &[Row], exported: Environment) -> Result<Setup, String> {
         let kind = self.kind(rows)?;
-        let mut ranks = self.possible_group_sizes(rows, kind)?;
+        let stated = match &self.kanga_collective {
+            Some(collective) => collective.group_sizes.clone(),
+            None => 1..=limits::RANKS,
+        };
+        let mut ranks = row::possible_group_sizes(rows, kind, stated)?;
         let mut seats = self.seats();
         let listed = seats.iter().filter(|seat| seat.group == 0).count() as u32;
         if ranks.contains(&listed) {
@@ -61,35 +97,11 @@ impl Header<'_> {
     }
 
     fn kind(&self, rows: &[Row]) -> Result<Kind, String> {
-        let Some(name) = self.program else {
+        match self.program {
+            Some(name) => known_kind(name),
             // The largest size shows best whether the data is divided among the ranks.
-            return Ok(rows[rows.len() - 1].likeliest_kind());
-        };
-        kind_named(name).ok_or_else(|| format!("kanga has no collective like {}", excerpt(name)))
-    }
-
-    /// Returns the sizes of a group that agree with every row.
-    fn possible_group_sizes(
-        &self,
-        rows: &[Row],
-        kind: Kind,
-    ) -> Result<RangeInclusive<u32>, String> {
-        let stated = match &self.kanga_collective {
-            Some(collective) => collective.group_sizes.clone(),
-            None => 1..=limits::RANKS,
-        };
-        let (mut least, mut most) = stated.into_inner();
-        for row in rows {
-            let sizes = row.possible_group_sizes(kind);
-            least = least.max(*sizes.start());
-            most = most.min(*sizes.end());
+            None => Ok(rows[rows.len() - 1].likeliest_kind()),
         }
-        if least > most {
-            return Err(format!(
-                "their counts and bandwidths fit no {kind} on one number of ranks"
-            ));
-        }
-        Ok(least..=most)
     }
 
     fn seats(&self) -> Vec<Seat> {

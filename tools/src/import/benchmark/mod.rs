@@ -1,48 +1,95 @@
-//! Reads measured times: the logs of nccl-tests and `kanga bench`, and AIConfigurator's CSV tables.
+//! Reads measured times: the logs and JSON reports of nccl-tests, rccl-tests and nccom-test, the
+//! logs of `kanga bench`, and AIConfigurator's CSV tables.
 //!
-//! Whatever the format, the result is a [`Log`] of [`Sweep`]s. A sweep is one collective on one set
-//! of ranks, timed at several sizes.
+//! Whatever the format, a file becomes a [`Transcript`] of [`Run`]s, each with its hosts and the way
+//! in which it ended. A diagnosis reads those. A calibration needs only the times, and so reads a
+//! [`Log`], in which the runs that are alike have been joined into [`Sweep`]s.
 
 mod console;
 mod environment;
 mod header;
+mod json;
+mod log;
+mod nccom;
+mod prefix;
 mod remark;
 mod row;
+mod run;
 mod sweep;
 mod table;
 mod values;
 
 use kanga_ir::units::Bytes;
 use kanga_support::text;
-pub use sweep::{Log, Maker, Sample, Seat, Setup, Sweep};
+pub use log::Log;
+pub use run::{Ending, Run, Transcript};
+pub use sweep::{Maker, Sample, Seat, Setup, Sweep};
 
 use super::{cleanup, error::Error, stray_bytes};
 
 /// The size of a file. It is generous, because logs with NCCL's debug lines in them are long.
 pub const MAX_BYTES: usize = 64 << 20;
 
-/// Reads a log or a table. The result has at least one sweep.
+/// Reads the times in a file. The result has at least one sweep.
 pub fn read(bytes: &[u8]) -> Result<Log, Error> {
-    if bytes.len() > MAX_BYTES {
-        let limit = Bytes(MAX_BYTES as u64);
-        return Err(Error::refused(format!(
-            "the file is over the limit of {limit} for a log"
-        )));
-    }
-    stray_bytes::read_unless_they_matter(&text::decode(bytes), read_text)
+    check_size(bytes)?;
+    stray_bytes::read_unless_they_matter(&text::decode(bytes), |text| {
+        let log = Log::new(transcribe(text)?);
+        if log.sweeps.is_empty() {
+            return Err(nothing_to_use(&log.warnings));
+        }
+        Ok(log)
+    })
 }
 
-fn read_text(text: &str) -> Result<Log, Error> {
-    let log = match table::Table::find(text) {
-        Some(table) => table.read()?,
-        None => console::read(&cleanup::clean(text)),
-    };
-    if !log.sweeps.is_empty() {
-        return Ok(log);
+/// Reads the runs in a file, those that failed included. The result has at least one.
+pub fn read_runs(bytes: &[u8]) -> Result<Transcript, Error> {
+    check_size(bytes)?;
+    stray_bytes::read_unless_they_matter(&text::decode(bytes), |text| {
+        let transcript = transcribe(text)?;
+        if transcript.runs.is_empty() {
+            return Err(nothing_to_use(&transcript.warnings));
+        }
+        Ok(transcript)
+    })
+}
+
+fn check_size(bytes: &[u8]) -> Result<(), Error> {
+    if bytes.len() <= MAX_BYTES {
+        return Ok(());
     }
-    // If there were rows, then a warning says why they were all left out.
-    Err(Error::refused(match log.warnings.first() {
+    let limit = Bytes(MAX_BYTES as u64);
+    Err(Error::refused(format!(
+        "the file is over the limit of {limit} for a log"
+    )))
+}
+
+fn transcribe(text: &str) -> Result<Transcript, Error> {
+    if let Some(table) = table::Table::find(text)? {
+        return table.read();
+    }
+    let text = cleanup::clean(text);
+    let printed = if nccom::is_log(&text) {
+        nccom::read(&text)
+    } else {
+        console::read(&text)
+    };
+    // A job's output may hold both the table and the report of one run, which must count once.
+    if printed.runs.is_empty()
+        && let Some(reported) = json::read(&text)?
+    {
+        return Ok(reported);
+    }
+    Ok(printed)
+}
+
+/// If there were rows, then a warning says why they were all left out.
+fn nothing_to_use(warnings: &[String]) -> Error {
+    Error::refused(match warnings.first() {
         Some(warning) => warning,
-        None => "the file has no row of times as nccl-tests or `kanga bench` prints them",
-    }))
+        None => {
+            "the file has no row of times as nccl-tests, rccl-tests, nccom-test or `kanga bench` \
+             prints them"
+        }
+    })
 }

@@ -6,13 +6,17 @@ use itertools::Itertools;
 
 use super::{
     environment::Environment,
-    values::{MICROSECOND, MILLISECOND},
+    values::{MICROSECOND, MILLISECOND, program_name},
 };
-use crate::import::gpu::Gpu;
+use crate::import::{excerpt::excerpt, gpu::Gpu};
 
 pub enum Remark<'a> {
     /// The summary that follows a table.
     End,
+    /// The line of that summary which says that some results were wrong.
+    WrongValues,
+    /// The first line of a run, with the name of its collective. Older versions have none.
+    Start(&'a str),
     /// `# Rank 3 Group 0 Pid 17 on HOST device 3 [0x87] NVIDIA H100`.
     Rank(ListedRank<'a>),
     /// The titles of the columns. They tell how many seconds the unit of time is.
@@ -29,10 +33,24 @@ pub enum Remark<'a> {
     },
     /// Variables that hold until they are set again.
     Export(Environment<'a>),
-    /// The number after `nGpus` in the header of nccl-tests.
-    GpusPerThread(u32),
+    /// The line `# nThread 1 nGpus 8 minBytes 8 maxBytes 1024 step: 2(factor)`.
+    Options {
+        gpus_per_thread: u32,
+        sizes: Option<PlannedSizes>,
+    },
+    /// The GPUs have too little memory for any size over this one.
+    ReducedMaxBytes(u64),
 }
 
+/// The sizes that a run set out to time.
+#[derive(Clone, Copy)]
+pub struct PlannedSizes {
+    pub max_bytes: u64,
+    /// Each size is this many times the one before. It is 1 if they rise by a fixed amount.
+    pub factor: u64,
+}
+
+#[derive(Clone, Copy)]
 pub struct ListedRank<'a> {
     pub is_first: bool,
     /// This is empty in versions that have no groups.
@@ -57,12 +75,22 @@ impl<'a> Remark<'a> {
             ["Collective", "test", "concluded:", ..] | ["Avg", "bus", "bandwidth", ..] => {
                 Some(Remark::End)
             }
+            ["Out", "of", "bounds", "values", .., "FAILED"] => Some(Remark::WrongValues),
+            ["Collective", "test", "starting:", program, ..] => {
+                program_name(program).map(Remark::Start)
+            }
+            ["Reducing", "maxBytes", "to", bytes, ..] => {
+                bytes.parse().ok().map(Remark::ReducedMaxBytes)
+            }
             ["Rank", number, ref rest @ ..]
                 if rest.contains(&"Pid") || rest.contains(&"device") =>
             {
                 listed_rank(number, rest).map(Remark::Rank)
             }
-            ["nThread", _, "nGpus", count, ..] => count.parse().ok().map(Remark::GpusPerThread),
+            ["nThread", _, "nGpus", count, ref rest @ ..] => Some(Remark::Options {
+                gpus_per_thread: count.parse().ok()?,
+                sizes: planned_sizes(rest),
+            }),
             // Only the oldest versions call the first column `bytes`.
             ["bytes", "N" | "count", "type", ..] => Some(Remark::Titles {
                 time_unit: MILLISECOND,
@@ -87,6 +115,37 @@ impl<'a> Remark<'a> {
             _ => command(words),
         }
     }
+}
+
+/// Finds an error such as `node7: Test NCCL failure common.cu:1279 'remote process exited'`.
+///
+/// It goes on the line of the row that was being timed, if there is one.
+pub fn error(words: &[&str]) -> Option<String> {
+    let start = words.iter().position(|&word| word == "Test")?;
+    let (["Test", _, "failure", rest @ ..] | ["Test", "timeout", rest @ ..]) = &words[start..]
+    else {
+        return None;
+    };
+    let title = words[start..words.len() - rest.len()].join(" ");
+    // Where in the benchmark's source it failed is of no use, but the quoted reason is.
+    let rest = rest.join(" ");
+    let quoted = rest.split('\'').nth(1).unwrap_or_default();
+    let reason = quoted.split(" /").next().unwrap_or_default();
+    if reason.is_empty() {
+        Some(excerpt(&title))
+    } else {
+        Some(format!("{}: {}", excerpt(&title), excerpt(reason)))
+    }
+}
+
+fn planned_sizes(words: &[&str]) -> Option<PlannedSizes> {
+    let ["minBytes", _, "maxBytes", max_bytes, "step:", step, ..] = words else {
+        return None;
+    };
+    Some(PlannedSizes {
+        max_bytes: max_bytes.parse().ok()?,
+        factor: step.strip_suffix("(factor)").unwrap_or("1").parse().ok()?,
+    })
 }
 
 fn listed_rank<'a>(number: &str, words: &[&'a str]) -> Option<ListedRank<'a>> {
@@ -123,11 +182,4 @@ fn command<'a>(words: &[&'a str]) -> Option<Remark<'a>> {
         None if environment == Environment::default() => None,
         None => Some(Remark::Export(environment)),
     }
-}
-
-/// Returns `all_reduce` for `./build/all_reduce_perf` and for `all_reduce_perf_mpi`.
-fn program_name(word: &str) -> Option<&str> {
-    let file = word.rsplit('/').next()?;
-    let file = file.strip_suffix("_mpi").unwrap_or(file);
-    file.strip_suffix("_perf")
 }

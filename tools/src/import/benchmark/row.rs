@@ -14,6 +14,7 @@ use std::ops::RangeInclusive;
 use kanga_ir::{Kind, limits, units::Bytes};
 
 use super::{
+    prefix,
     sweep::Sample,
     values::{element_bytes, is_plausible_time},
 };
@@ -21,26 +22,38 @@ use super::{
 const OPERATORS: [&str; 7] = ["sum", "prod", "max", "min", "avg", "mulsum", "none"];
 /// The cells before the first time are at most the size, count, type, operator and root.
 const MAX_LEADING_CELLS: usize = 5;
-const NOT_CHECKED: &str = "N/A";
+pub const NOT_CHECKED: &str = "N/A";
+/// With the timing of each iteration, these many further cells follow `#wrong`.
+const CELLS_OF_ITERATIONS: usize = 4;
 
 pub struct Row {
     pub sample: Sample,
+    /// Whether the call that was timed gave wrong results.
     pub has_wrong_results: bool,
+    pub has_wrong_results_in_place: bool,
+    algbw: Rounded,
+    busbw: Rounded,
+    /// Only a row in the layout of nccl-tests has these.
+    hints: Option<Hints>,
+}
+
+/// What the other cells of a row tell of its collective.
+#[derive(Clone, Copy, Default)]
+struct Hints {
     /// The size over the bytes of `count` elements. Some collectives have a block for each rank.
     blocks: u64,
     reduces: bool,
     has_root: bool,
     /// nccl-tests cannot run an all-to-all or a sendrecv in place, so it checks no such result.
     is_checked_only_out_of_place: bool,
-    algbw: f64,
-    busbw: f64,
 }
 
 impl Row {
     /// `time_unit` is the seconds in one unit of the column of times.
     pub fn parse(words: &[&str], time_unit: f64) -> Option<Row> {
         let head = Head::find(words)?;
-        let mut cells = &words[head.end..];
+        let cells = prefix::remove_repeats(&words[..=head.start], &words[head.end..]);
+        let mut cells = &cells[..];
         let mut reduces = false;
         if let [operator, rest @ ..] = cells
             && operator.starts_with(char::is_alphabetic)
@@ -57,79 +70,150 @@ impl Row {
             cells = &cells[1..];
         }
         let seconds = head.time_at(cells, time_unit)?;
-        let [_time, algbw, busbw, wrong, in_place @ ..] = cells else {
+        let [_time, algbw, busbw, wrong, rest @ ..] = cells else {
             return None;
         };
-        let wrong_in_place = in_place.get(3);
+        let after_iterations = rest.get(CELLS_OF_ITERATIONS..).unwrap_or_default();
+        let mut starts = [after_iterations, rest].into_iter();
+        let in_place = starts.find(|cells| head.time_at(cells, time_unit).is_some());
+        let wrong_in_place = in_place.unwrap_or(rest).get(3);
+        Some(Row {
+            has_wrong_results: counts_wrong_results(wrong),
+            has_wrong_results_in_place: in_place.is_some()
+                && wrong_in_place.is_some_and(|cell| counts_wrong_results(cell)),
+            hints: Some(Hints {
+                blocks: head.blocks(),
+                reduces,
+                has_root,
+                is_checked_only_out_of_place: *wrong != NOT_CHECKED
+                    && wrong_in_place == Some(&NOT_CHECKED),
+            }),
+            ..Row::new(head.size, seconds, algbw, busbw)?
+        })
+    }
+
+    /// Makes a row of another layout. Only the ratio of its bandwidths counts, and not their unit.
+    pub fn new(size: u64, seconds: f64, algbw: &str, busbw: &str) -> Option<Row> {
+        if !is_plausible_time(seconds) {
+            return None;
+        }
         Some(Row {
             sample: Sample {
-                size: Bytes(head.size),
+                size: Bytes(size),
                 seconds,
             },
-            // Older versions give the largest error in this column, and that is far below 1.
-            has_wrong_results: wrong.parse::<f64>().is_ok_and(|count| count >= 1.0),
-            blocks: head.blocks(),
-            reduces,
-            has_root,
-            is_checked_only_out_of_place: *wrong != NOT_CHECKED
-                && wrong_in_place == Some(&NOT_CHECKED),
-            algbw: finite_number(algbw)?,
-            busbw: finite_number(busbw)?,
+            has_wrong_results: false,
+            has_wrong_results_in_place: false,
+            algbw: Rounded::parse(algbw)?,
+            busbw: Rounded::parse(busbw)?,
+            hints: None,
         })
     }
 
     /// Infers the collective, for a log that does not name it.
     pub fn likeliest_kind(&self) -> Kind {
-        let is_divided = self.blocks > 1;
-        let is_pairwise = self.is_checked_only_out_of_place;
-        if self.has_root && self.reduces {
+        let hints = self.hints.unwrap_or_default();
+        let is_divided = hints.blocks > 1;
+        let is_pairwise = hints.is_checked_only_out_of_place;
+        if hints.has_root && hints.reduces {
             Kind::Reduce
-        } else if self.has_root {
+        } else if hints.has_root {
             Kind::Broadcast
-        } else if is_divided && self.reduces {
+        } else if is_divided && hints.reduces {
             Kind::ReduceScatter
         } else if is_divided && is_pairwise {
             Kind::AllToAll
         } else if is_divided {
             Kind::AllGather
-        } else if self.reduces && !is_pairwise {
+        } else if hints.reduces && !is_pairwise {
             Kind::AllReduce
         } else {
             Kind::Permute
         }
     }
 
-    /// Returns the numbers of ranks in a group that could have given this row.
-    pub fn possible_group_sizes(&self, kind: Kind) -> RangeInclusive<u32> {
-        let has_block_for_each_rank = kind.blocks_per_size(2) > 1;
-        if has_block_for_each_rank && self.blocks > 1 {
-            let ranks = u32::try_from(self.blocks).unwrap_or(u32::MAX);
-            return ranks..=ranks;
-        }
-        if kind != Kind::AllReduce {
-            return 1..=limits::RANKS;
-        }
-        let (least_algbw, most_algbw) = before_rounding(self.algbw).into_inner();
-        let (least_busbw, most_busbw) = before_rounding(self.busbw).into_inner();
-        let fewest = all_reduce_ranks(least_busbw / most_algbw);
-        let most = all_reduce_ranks(most_busbw / least_algbw.max(NEARLY_ZERO));
-        fewest.ceil() as u32..=most.floor() as u32
+    /// Returns the values that busbw over algbw may have had before the two were rounded.
+    pub fn bus_factors(&self) -> RangeInclusive<f64> {
+        let least = self.busbw.least / self.algbw.most;
+        let most = self.busbw.most / self.algbw.least.max(NEARLY_ZERO);
+        least..=most
     }
+
+    fn possible_group_sizes(&self, kind: Kind) -> RangeInclusive<u32> {
+        let has_block_for_each_rank = kind.blocks_per_size(2) > 1;
+        let passes = match (kind, self.hints) {
+            (Kind::AllReduce, _) => 2.0,
+            (_, None) if has_block_for_each_rank => 1.0,
+            (_, Some(Hints { blocks, .. })) if has_block_for_each_rank && blocks > 1 => {
+                let ranks = u32::try_from(blocks).unwrap_or(u32::MAX);
+                return ranks..=ranks;
+            }
+            _ => return 1..=limits::RANKS,
+        };
+        // On p ranks, the factor is the passes round a ring times 1 − 1/p. This solves that for p.
+        let ranks_at = |factor: f64| {
+            let ranks = passes / (passes - factor).max(NEARLY_ZERO);
+            ranks.min(limits::RANKS.into())
+        };
+        let (least, most) = self.bus_factors().into_inner();
+        ranks_at(least).ceil() as u32..=ranks_at(most).floor() as u32
+    }
+}
+
+/// Returns those of the `stated` numbers of ranks in a group that could have given every row.
+pub fn possible_group_sizes(
+    rows: &[Row],
+    kind: Kind,
+    stated: RangeInclusive<u32>,
+) -> Result<RangeInclusive<u32>, String> {
+    let mut least = (*stated.start()).max(1);
+    let mut most = (*stated.end()).min(limits::RANKS);
+    for row in rows {
+        let sizes = row.possible_group_sizes(kind);
+        least = least.max(*sizes.start());
+        most = most.min(*sizes.end());
+    }
+    if least > most {
+        return Err(format!(
+            "their counts and bandwidths fit no {kind} on one number of ranks"
+        ));
+    }
+    Ok(least..=most)
 }
 
 /// This keeps a divisor above zero.
 const NEARLY_ZERO: f64 = 1e-9;
 
-/// On p ranks, an all-reduce's busbw over its algbw is 2 − 2/p. This solves that for p.
-fn all_reduce_ranks(ratio: f64) -> f64 {
-    let ranks = 2.0 / (2.0 - ratio).max(NEARLY_ZERO);
-    ranks.min(limits::RANKS.into())
+/// Older versions give the largest error in place of a count, and that is far below 1.
+pub fn counts_wrong_results(cell: &str) -> bool {
+    cell.parse::<f64>().is_ok_and(|count| count >= 1.0)
 }
 
-/// A bandwidth is printed in six characters, which leaves room for two decimals below 1,000.
-fn before_rounding(printed: f64) -> RangeInclusive<f64> {
-    let error = if printed < 1000.0 { 0.0051 } else { 0.51 };
-    printed - error..=printed + error
+/// The values that a printed number may stand for.
+struct Rounded {
+    least: f64,
+    most: f64,
+}
+
+impl Rounded {
+    /// Versions and scripts differ in how many digits they print, so the digits are counted.
+    fn parse(word: &str) -> Option<Rounded> {
+        // No benchmark works its figures out more exactly than this.
+        const FINEST_PLACE: i32 = -6;
+        let value = finite_number(word)?;
+        let (digits, exponent) = word.split_once(['e', 'E']).unwrap_or((word, "0"));
+        let decimals = digits.split_once('.').map_or(0, |(_, after)| after.len());
+        let mut last_place = i32::from(exponent.parse::<i8>().ok()?) - decimals as i32;
+        // A script that pads four digits with zeros does not make them more exact.
+        if value >= 1000.0 && value.fract() == 0.0 {
+            last_place = last_place.max(0);
+        }
+        let error = 0.51 * 10f64.powi(last_place.max(FINEST_PLACE));
+        Some(Rounded {
+            least: value - error,
+            most: value + error,
+        })
+    }
 }
 
 fn finite_number(word: &str) -> Option<f64> {

@@ -7,18 +7,6 @@ use kanga_ir::{Kind, topology::Generation, units::Bytes};
 
 use crate::import::gpu::Gpu;
 
-const MAX_SWEEPS: usize = 256;
-const MAX_WARNINGS: usize = 20;
-
-/// All that one file measured.
-#[derive(Debug, Default, PartialEq)]
-pub struct Log {
-    /// They are in the order in which the file starts them, and no two have the same setup.
-    pub sweeps: Vec<Sweep>,
-    /// These say which parts of the file were left out, and why.
-    pub warnings: Vec<String>,
-}
-
 /// The times of one collective on one set of ranks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sweep {
@@ -41,7 +29,7 @@ pub struct Setup {
     pub ranks: RangeInclusive<u32>,
     /// Where each rank ran, in the order of the ranks. It is empty if the log has no full list.
     pub seats: Vec<Seat>,
-    /// The algorithm in lower case, if `NCCL_ALGO` left just one or `kanga bench` named it.
+    /// The algorithm in lower case, if `NCCL_ALGO` left just one or the benchmark named it.
     pub algorithm: Option<String>,
     /// What `NCCL_ALGO` and `NCCL_PROTO` left NCCL to choose from.
     pub allowed: Allowed,
@@ -58,6 +46,8 @@ pub enum Maker {
         /// The model that the log names, if kanga knows it.
         gpu: Option<&'static Gpu>,
     },
+    /// The runtime of AWS Neuron, run by nccom-test.
+    Neuron,
     /// A schedule of kanga's own, run by `kanga bench`.
     Kanga {
         /// The collective's name in its source.
@@ -84,34 +74,25 @@ pub struct Sample {
     pub seconds: f64,
 }
 
-impl Log {
-    /// Runs with the same setup make one sweep, as when a script loops over sizes.
-    pub(super) fn add(&mut self, setup: Setup, samples: impl IntoIterator<Item = Sample>) {
-        if let Some(sweep) = self.sweeps.iter_mut().find(|sweep| sweep.setup == setup) {
-            sweep.samples.extend(samples);
-        } else if self.sweeps.len() < MAX_SWEEPS {
-            let samples = samples.into_iter().collect();
-            self.sweeps.push(Sweep { setup, samples });
-        } else {
-            self.warn(format!(
-                "only the file's first {MAX_SWEEPS} sweeps are read"
-            ));
-        }
-    }
-
-    pub(super) fn warn(&mut self, warning: String) {
-        if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
-    }
-}
-
 impl Setup {
+    /// Makes the setup of a run of which nothing else is known.
+    pub(super) fn new(kind: Kind, ranks: RangeInclusive<u32>, maker: Maker) -> Setup {
+        Setup {
+            kind,
+            ranks,
+            seats: vec![],
+            algorithm: None,
+            allowed: Allowed::default(),
+            gpus_per_thread: 1,
+            maker,
+        }
+    }
+
     /// Returns the generation of the GPUs, if the log names a model of NVIDIA's that kanga knows.
     pub fn generation(&self) -> Option<Generation> {
         match self.maker {
             Maker::Nccl { gpu } => gpu?.generation(),
-            Maker::Kanga { .. } => None,
+            Maker::Neuron | Maker::Kanga { .. } => None,
         }
     }
 }

@@ -2,16 +2,33 @@
 
 use kanga_ir::{DType, Kind};
 
+use crate::import::excerpt::excerpt;
+
 pub const MICROSECOND: f64 = 1e-6;
 pub const MILLISECOND: f64 = 1e-3;
 
-/// Finds a collective by the name of its program in nccl-tests, or by kanga's name for it.
+/// Finds a collective by any benchmark's name for it, or by kanga's.
 pub fn kind_named(name: &str) -> Option<Kind> {
-    match name {
+    match name.to_lowercase().as_str() {
+        "allreduce" | "allr" => Some(Kind::AllReduce),
+        "allgather" | "allg" => Some(Kind::AllGather),
+        "reducescatter" | "redsct" => Some(Kind::ReduceScatter),
         "alltoall" => Some(Kind::AllToAll),
         "sendrecv" => Some(Kind::Permute),
-        _ => name.parse().ok(),
+        other => other.parse().ok(),
     }
+}
+
+/// Does the same, or fails with the reason why rows of that collective cannot be used.
+pub fn known_kind(name: &str) -> Result<Kind, String> {
+    kind_named(name).ok_or_else(|| format!("kanga has no collective like {}", excerpt(name)))
+}
+
+/// Returns `all_reduce` for `./build/all_reduce_perf` and for `all_reduce_perf_mpi`.
+pub fn program_name(word: &str) -> Option<&str> {
+    let file = word.rsplit('/').next()?;
+    let file = file.strip_suffix("_mpi").unwrap_or(file);
+    file.strip_suffix("_perf")
 }
 
 /// Returns the size of one element, by nccl-tests' name for its type or by kanga's.
