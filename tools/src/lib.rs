@@ -1,8 +1,10 @@
 //! Internal to kanga: the tools that read or judge schedules and machines.
 //!
-//! Each public module is one tool. Only [`calibrate`] may use the compiler, and none knows an algorithm.
+//! Each public module is one tool. Only [`calibrate`] and [`diagnose`] may use the compiler, and
+//! none knows an algorithm.
 
 pub mod calibrate;
+pub mod diagnose;
 pub mod diff;
 pub mod harness;
 pub mod import;

@@ -25,7 +25,7 @@ mod report;
 mod rewrite;
 mod settings;
 mod term;
-mod tier;
+pub(crate) mod tier;
 mod workload;
 
 use std::ops::Range;
@@ -43,6 +43,8 @@ use kanga_ir::{
 use parameters::{Parameter, Parameters};
 use strum::VariantArray;
 use term::Term;
+pub(crate) use term::round_to_digits;
+pub(crate) use workload::{USUAL_GENERATION, Workload};
 
 pub struct Calibration {
     /// The machine's source, with the fitted values.

@@ -25,8 +25,7 @@ pub fn count_containers(topology: &Topology, scope: Scope, group: &[Rank]) -> us
     containers.unique().count()
 }
 
-/// The log's hosts stand for the machine's first nodes, and the ranks of each host for the first
-/// ranks of its node.
+/// A host's number is that of its node among those present, and its ranks are the first ones there.
 fn place_listed_ranks(topology: &Topology, setup: &Setup) -> Result<Vec<Vec<Rank>>, String> {
     let present = topology.present();
     let node_of = |rank| topology.container(Scope::Node, rank);
@@ -35,7 +34,7 @@ fn place_listed_ranks(topology: &Topology, setup: &Setup) -> Result<Vec<Vec<Rank
         .collect_vec();
 
     let ranks_per_host = setup.seats.iter().counts_by(|seat| seat.host);
-    let hosts = ranks_per_host.len();
+    let hosts = ranks_per_host.keys().max().map_or(0, |last| last + 1);
     if hosts > free_ranks.len() {
         let nodes = counted(free_ranks.len() as u64, "node");
         return Err(format!(
@@ -43,7 +42,7 @@ fn place_listed_ranks(topology: &Topology, setup: &Setup) -> Result<Vec<Vec<Rank
         ));
     }
     for (host, node) in free_ranks[..hosts].iter().enumerate() {
-        let needed = ranks_per_host[&host];
+        let needed = ranks_per_host.get(&host).copied().unwrap_or(0);
         let available = node.len();
         if needed > available {
             return Err(format!(

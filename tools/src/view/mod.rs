@@ -30,6 +30,7 @@ mod timing;
 mod traffic;
 
 pub use limits::{Error, check_ranks};
+pub(crate) use markup::escape;
 pub use page::page;
 pub use picture::picture;
 pub use sizes::chart_sizes;

@@ -1,6 +1,7 @@
 //! The tests of all tools. They share one program, since linking takes longer than running them.
 
 mod benchmark;
+mod diagnose;
 mod diff;
 mod harness;
 mod import;

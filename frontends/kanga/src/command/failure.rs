@@ -21,7 +21,7 @@ pub enum Failure {
     Usage(String),
     /// The compiler found errors in a source, or in the flags that change it.
     Diagnostics(Diagnostics),
-    /// Two schedules differ, and the output has already said how.
+    /// Two schedules differ, or a cluster differs from a healthy one. The output has already said how.
     Different,
     /// The reader of the output has gone, as `head` does. That is not an error.
     ClosedPipe,

@@ -9,6 +9,7 @@ mod calibrate;
 mod check;
 mod compile;
 mod completions;
+mod diagnose;
 mod diff;
 mod explain;
 mod import;
@@ -39,7 +40,7 @@ pub use memory::Allocator;
 /// Runs the command, and returns its exit status.
 ///
 /// The status is 0 on success and 2 for wrong usage. It is 1 if the input is refused, a proof or a
-/// run fails, or two schedules differ.
+/// run fails, two schedules differ, or a diagnosis finds a fault.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = match Command::try_parse_from(arguments) {
         Ok(command) => command,
@@ -75,6 +76,7 @@ fn start(command: &Command) -> Result<(), Failure> {
         Command::Import(arguments) => import::import(arguments),
         Command::Presets(arguments) => presets::presets(arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(arguments),
+        Command::Diagnose(arguments) => diagnose::diagnose(arguments),
         Command::Completions(arguments) => completions::completions(arguments, Command::command()),
     }
 }
@@ -150,6 +152,12 @@ enum Command {
     /// It prints the source with the fitted figures, and how far the predictions are from the
     /// measurements at each size.
     Calibrate(calibrate::Calibrate),
+    /// Find slow hosts, failed pairs and other faults of a cluster in the logs of nccl-tests
+    ///
+    /// It compares the runs with each other, and with --topology also with the predicted times. It
+    /// draws the pairs of hosts as a heat map, and prints the cluster and its faults as a source.
+    /// The exit status is 1 if it finds anything.
+    Diagnose(diagnose::Diagnose),
     /// Print a script that lets your shell complete kanga's commands and options
     Completions(completions::Completions),
 }

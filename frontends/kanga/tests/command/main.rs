@@ -5,6 +5,7 @@ mod calibrate;
 mod calibrate_nccl;
 mod check;
 mod compile;
+mod diagnose;
 mod diff;
 mod explain;
 mod files;

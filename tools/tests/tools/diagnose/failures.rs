@@ -1,0 +1,104 @@
+//! Tests logs of runs that failed, hung or gave wrong values.
+
+use itertools::Itertools;
+use kanga_ir::Rank;
+
+use super::cluster::{Cluster, all_pairs, each_alone, healthy, slowed, topology_of};
+
+const ERROR: &str = "node-1: Test NCCL failure common.cu:7 'unhandled system error / '\n";
+
+fn five_hosts() -> Cluster {
+    let mut cluster = Cluster::new(0.01, 0);
+    cluster.run(&all_pairs(5), healthy);
+    cluster
+}
+
+fn first_lines(text: &str, count: usize) -> String {
+    text.lines().take(count).join("\n") + "\n"
+}
+
+#[test]
+fn a_pair_has_failed_wherever_its_log_stops() {
+    // The title and the ranks take 17 lines, and the rows 3.
+    for line_count in 0..20 {
+        for last_words in ["", ERROR, "ssh: no route to host\n"] {
+            let mut cluster = five_hosts();
+            cluster.edit(&[1, 3], |text| first_lines(text, line_count) + last_words);
+            let findings = cluster.findings();
+            assert_eq!(findings, ["failed_pair 1 3"], "{line_count} {last_words}");
+        }
+    }
+}
+
+#[test]
+fn logs_without_summaries_have_not_failed() {
+    let mut cluster = five_hosts();
+    for (_, text) in &mut cluster.logs {
+        *text = first_lines(text, 20);
+    }
+    assert_eq!(cluster.findings(), [""; 0]);
+}
+
+#[test]
+fn a_repeat_that_works_does_not_hide_a_failure() {
+    let mut cluster = five_hosts();
+    cluster.edit(&[1, 3], |text| first_lines(text, 17) + ERROR + text);
+    let [finding] = &cluster.diagnose(None).findings[..] else {
+        panic!("{:?}", cluster.findings());
+    };
+    assert_eq!(
+        finding.message,
+        "1 of 2 runs on node-1 and node-3 failed with `Test NCCL failure: unhandled system error`."
+    );
+}
+
+#[test]
+fn a_host_that_fails_with_several_partners_is_absent_from_the_source() {
+    let mut cluster = five_hosts();
+    for partner in 0..4 {
+        cluster.edit(&[partner, 4], |_| String::new());
+    }
+    cluster.edit(&[0, 1], |_| ERROR.into());
+    assert_eq!(cluster.findings().len(), 5);
+    let source = cluster.diagnose(None).source.unwrap();
+    assert_eq!(
+        topology_of(&source).present(),
+        (0..32).map(Rank).collect_vec()
+    );
+    assert!(source.contains("(node-0 and node-1)"), "{source}");
+}
+
+#[test]
+fn wrong_values_are_found_in_a_row_or_in_the_summary() {
+    for (right, wrong) in [(" 0\n", " 12\n"), ("0 OK", "1 FAILED")] {
+        let mut cluster = five_hosts();
+        cluster.edit(&[2, 3], |text| text.replace(right, wrong));
+        assert_eq!(cluster.findings(), ["wrong_values 2 3"]);
+    }
+}
+
+#[test]
+fn failures_do_not_hide_a_slow_host() {
+    let mut cluster = Cluster::new(0.01, 0);
+    cluster.run(&all_pairs(5), |it| slowed(&[0], 1.25, it));
+    cluster.run(&each_alone(5), healthy);
+    cluster.edit(&[0, 1], |text| first_lines(text, 17));
+    cluster.edit(&[3], |text| first_lines(text, 9) + ERROR);
+    let expected = ["failed_pair 0 1", "failed_run 3", "slow_host 0"];
+    assert_eq!(cluster.findings(), expected);
+}
+
+#[test]
+fn other_files_are_left_out_with_a_warning() {
+    let mut cluster = five_hosts();
+    let script = "mpirun -H $a,$b ./alltoall_perf -b 1G\n";
+    cluster.logs.push(("logs/run.sh".into(), script.into()));
+    cluster
+        .logs
+        .push(("logs/node-0-node-1.err".into(), String::new()));
+    let diagnosis = cluster.diagnose(None);
+    assert!(diagnosis.findings.is_empty());
+    assert_eq!(diagnosis.warnings.len(), 2);
+    cluster.logs.drain(..10);
+    assert!(cluster.try_diagnose(None).is_err());
+}

@@ -1,0 +1,6 @@
+//! Tests diagnoses of made-up clusters, whose faults are known.
+
+mod cluster;
+mod failures;
+mod model;
+mod speeds;
