@@ -1,7 +1,7 @@
 //! Tells the hosts of a run from the name of its log.
 //!
 //! A run that cannot even start leaves a log without hosts, and often an empty one. But a script
-//! that loops over pairs names all its logs alike, as in `a_b.log`, and the others show how.
+//! that loops over hosts or pairs names all its logs alike, as in `a_b.log`, and the others show how.
 
 use std::path::Path;
 
@@ -12,13 +12,16 @@ use rustc_hash::FxHashSet;
 pub struct NamingScheme {
     patterns: Vec<Pattern>,
     known_hosts: FxHashSet<String>,
+    /// These are the names of those hosts without their digits.
+    known_stems: FxHashSet<String>,
 }
 
-/// The text around the two hosts in a file's name.
+/// The text around the hosts in a file's name.
 #[derive(PartialEq)]
 struct Pattern {
     before: String,
-    between: String,
+    /// This is `None` in the name of a run on one host.
+    between: Option<String>,
     after: String,
 }
 
@@ -26,57 +29,71 @@ impl NamingScheme {
     /// Learns from the log at `path`, which has a run on these hosts.
     pub fn learn(&mut self, path: &str, hosts: &[String]) {
         self.known_hosts.extend(hosts.iter().cloned());
-        let [a, b] = hosts else {
-            return;
-        };
+        self.known_stems.extend(hosts.iter().map(|host| stem(host)));
         let name = file_name(path);
-        if let Some(pattern) = Pattern::find(name, a, b).or(Pattern::find(name, b, a))
+        let pattern = match hosts {
+            [only] => Pattern::of_host(name, only),
+            [a, b] => Pattern::of_pair(name, a, b).or(Pattern::of_pair(name, b, a)),
+            _ => None,
+        };
+        if let Some(pattern) = pattern
             && !self.patterns.contains(&pattern)
         {
             self.patterns.push(pattern);
         }
     }
 
-    /// Returns the pair that the log at `path` is named for. Another log must know one of the two.
+    /// Returns the hosts that the log at `path` is named for. Each must differ from some host of
+    /// another log in no more than its digits, so that `node1_dmesg.log` is no pair.
     pub fn hosts_of(&self, path: &str) -> Option<Vec<String>> {
-        let patterns = self.patterns.iter();
-        let readings = patterns.flat_map(|pattern| pattern.readings(file_name(path)));
-        let count_known = |pair: &[&str; 2]| {
-            let known = pair.iter().filter(|host| self.known_hosts.contains(**host));
-            known.count()
-        };
-        let best = readings.max_by_key(count_known)?;
-        if count_known(&best) == 0 {
-            return None;
+        let mut readings = vec![];
+        for pattern in &self.patterns {
+            readings.extend(pattern.readings(file_name(path)));
         }
-        Some(best.map(String::from).to_vec())
+        let is_plausible = |host: &&str| !host.is_empty() && self.known_stems.contains(&stem(host));
+        readings.retain(|hosts| hosts.iter().all(is_plausible) && hosts.iter().all_unique());
+        let best = readings.into_iter().max_by_key(|hosts| {
+            let known = hosts.iter().filter(|it| self.known_hosts.contains(**it));
+            (known.count(), hosts.len())
+        })?;
+        Some(best.into_iter().map(String::from).collect())
     }
 }
 
 impl Pattern {
-    fn find(name: &str, first: &str, second: &str) -> Option<Pattern> {
-        let (before, rest) = name.split_once(first)?;
-        let (between, after) = rest.split_once(second)?;
-        if between.is_empty() {
-            return None;
-        }
+    fn of_host(name: &str, host: &str) -> Option<Pattern> {
+        let (before, after) = name.split_once(host)?;
         Some(Pattern {
             before: before.into(),
-            between: between.into(),
+            between: None,
             after: after.into(),
         })
     }
 
-    /// The text between the hosts may stand inside their names too, so there can be several.
-    fn readings<'a>(&self, name: &'a str) -> Vec<[&'a str; 2]> {
-        let rest = name.strip_prefix(&self.before).unwrap_or_default();
-        let both = rest.strip_suffix(&self.after).unwrap_or_default();
-        let pairs = both
-            .match_indices(&self.between)
-            .map(|(offset, between)| [&both[..offset], &both[offset + between.len()..]]);
-        let are_two_names = |[a, b]: &[&str; 2]| !a.is_empty() && !b.is_empty() && a != b;
-        pairs.filter(are_two_names).collect_vec()
+    fn of_pair(name: &str, first: &str, second: &str) -> Option<Pattern> {
+        let (before, rest) = name.split_once(first)?;
+        let (between, after) = rest.split_once(second)?;
+        Some(Pattern {
+            before: before.into(),
+            between: Some(between.into()),
+            after: after.into(),
+        })
     }
+
+    /// The text between two hosts may stand inside their names too, so there can be several.
+    fn readings<'a>(&self, name: &'a str) -> Vec<Vec<&'a str>> {
+        let rest = name.strip_prefix(&self.before).unwrap_or_default();
+        let hosts = rest.strip_suffix(&self.after).unwrap_or_default();
+        let Some(between) = &self.between else {
+            return vec![vec![hosts]];
+        };
+        let split_at = |(offset, _)| vec![&hosts[..offset], &hosts[offset + between.len()..]];
+        hosts.match_indices(between).map(split_at).collect()
+    }
+}
+
+fn stem(host: &str) -> String {
+    host.replace(|character: char| character.is_ascii_digit(), "")
 }
 
 fn file_name(path: &str) -> &str {

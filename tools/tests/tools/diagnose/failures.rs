@@ -31,6 +31,18 @@ fn a_pair_has_failed_wherever_its_log_stops() {
 }
 
 #[test]
+fn the_name_of_an_empty_log_tells_hosts_that_no_other_log_has() {
+    let mut cluster = five_hosts();
+    cluster.run(&[vec![7, 8]], healthy);
+    cluster.run(&each_alone(6), healthy);
+    cluster.edit(&[7, 8], |_| String::new());
+    cluster.edit(&[5], |_| String::new());
+    let other_file = ("logs/node-1-dmesg.log".into(), "booted".into());
+    cluster.logs.push(other_file);
+    assert_eq!(cluster.findings(), ["failed_pair 7 8", "failed_run 5"]);
+}
+
+#[test]
 fn logs_without_summaries_have_not_failed() {
     let mut cluster = five_hosts();
     for (_, text) in &mut cluster.logs {

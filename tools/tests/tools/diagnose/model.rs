@@ -115,10 +115,7 @@ fn the_inferred_source_explains_the_logs() {
         |hosts| slowed(&[3], 2.0, hosts),
         |hosts| across(2, 1.6, hosts),
         |hosts| 3.0 * slowed(&[3], 1.5, hosts),
-        |hosts| {
-            across(2, 1.5, hosts)
-                * slowed(&[3], 1.5, hosts).powi(i32::from(hosts[0] % 2 == hosts[1] % 2))
-        },
+        |hosts| across(2, 1.5, hosts).max(slowed(&[3], 1.25, hosts)),
     ];
     for (program, bandwidth) in [("alltoall", 87e9), ("all_reduce", 460e9)] {
         for slowdown in slowdowns {

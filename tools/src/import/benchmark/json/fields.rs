@@ -1,5 +1,6 @@
 //! Reads the fields of a report, any of which a version may lack.
 
+use kanga_ir::units::whole_number;
 use serde_json::Value;
 
 use crate::import::benchmark::row::NOT_CHECKED;
@@ -12,9 +13,14 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A script that has rewritten a report may give 8 as `8.0` or as `"8"`.
+pub fn whole(value: &Value) -> Option<u64> {
+    whole_number(&cell(value)).ok()
+}
+
 /// Returns 1 for a count that is missing.
 pub fn count(value: &Value) -> u32 {
-    let count = value.as_u64().unwrap_or(1);
+    let count = whole(value).unwrap_or(1);
     u32::try_from(count).unwrap_or(u32::MAX).max(1)
 }
 

@@ -102,7 +102,7 @@ fn read_nccom(results: &[Value], transcript: &mut Transcript) {
     let mut table = Table::new("its results".into(), titles.clone(), Command::default());
     for result in results {
         let cells = fields::cells(result, &titles);
-        let size = result[nccom::SIZE].as_u64().unwrap_or(0);
+        let size = fields::whole(&result[nccom::SIZE]).unwrap_or(0);
         table.add_row(size, &cells.iter().map(String::as_str).collect_vec());
     }
     table.add_to(transcript);

@@ -12,7 +12,7 @@ use kanga_ir::limits;
 use kanga_support::figures::counted;
 use serde_json::Value;
 
-use super::fields::{cell, cells, count, list, text};
+use super::fields::{cell, cells, count, list, text, whole};
 use crate::import::{
     benchmark::{
         environment::Environment,
@@ -32,14 +32,14 @@ pub fn read(report: &Value, transcript: &mut Transcript) {
     let header = header(report, &groups);
     let mut run = header.start_run();
     run.ending = ending(report, &header);
-    let wrong_count = report["out_of_bounds"]["count"].as_u64();
+    let wrong_count = whole(&report["out_of_bounds"]["count"]);
     run.has_wrong_values = wrong_count.is_some_and(|count| count > 0);
 
     let mut rows = vec![];
     let mut rows_without_time = 0;
     for result in list(&report["results"]) {
         let Some(row) = row(result) else {
-            rows_without_time += u64::from(result["size"] != 0);
+            rows_without_time += u64::from(whole(&result["size"]) != Some(0));
             continue;
         };
         run.has_wrong_values |= row.has_wrong_results || row.has_wrong_results_in_place;
@@ -65,7 +65,7 @@ fn header<'a>(report: &'a Value, groups: &'a [String]) -> Header<'a> {
     let config = &report["config"];
     let variables = list(&report["env"]).iter().map(text);
     let variables = variables.filter(|it| it.starts_with("NCCL_")).collect_vec();
-    let sizes = config["maximum_bytes"].as_u64().map(|bytes| PlannedSizes {
+    let sizes = whole(&config["maximum_bytes"]).map(|bytes| PlannedSizes {
         max_bytes: bytes,
         factor: count(&config["step_factor"]).into(),
     });
@@ -83,7 +83,9 @@ fn header<'a>(report: &'a Value, groups: &'a [String]) -> Header<'a> {
 fn ranks<'a>(config: &'a Value, groups: &'a [String]) -> Vec<ListedRank<'a>> {
     let devices = list(&config["devices"]);
     let per_process = count(&config["nthreads"]).saturating_mul(count(&config["ngpus"]));
-    let is_each_listed = devices.get(1).is_some_and(|second| second["rank"] == 1);
+    let is_each_listed = devices
+        .get(1)
+        .is_some_and(|second| whole(&second["rank"]) == Some(1));
     let ranks_per_device = if is_each_listed { 1 } else { per_process };
     let mut ranks = vec![];
     for (device, group) in devices.iter().zip(groups) {
@@ -112,12 +114,16 @@ fn ending(report: &Value, header: &Header) -> Ending {
     }
     let last = list(&report["results"]).last();
     let is_timed = |result: &&Value| timings(result).next().is_some();
-    header.ending_after(last.filter(is_timed).and_then(|it| it["size"].as_u64()))
+    header.ending_after(last.filter(is_timed).and_then(|it| whole(&it["size"])))
 }
 
 /// A result has the cells of a printed row, and so is parsed as one.
 fn row(result: &Value) -> Option<Row> {
-    let mut row = cells(result, &["size", "count", "type", "redop", "root"]);
+    let mut row = vec![];
+    for key in ["size", "count"] {
+        row.push(whole(&result[key])?.to_string());
+    }
+    row.extend(cells(result, &["type", "redop", "root"]));
     for timing in timings(result) {
         row.extend(cells(timing, &["time", "alg_bw", "bus_bw", "nwrong"]));
     }

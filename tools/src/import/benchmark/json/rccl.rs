@@ -14,7 +14,7 @@ use itertools::Itertools;
 use kanga_support::figures::counted;
 use serde_json::Value;
 
-use super::fields::{cell, cells, count, text};
+use super::fields::{cell, cells, count, text, whole};
 use crate::import::benchmark::{
     row::{self, Row},
     run::{Run, Transcript},
@@ -42,7 +42,8 @@ pub fn read(records: &[Value], transcript: &mut Transcript) {
 
 /// Takes the calls that were not in place, unless there are none.
 fn rows(records: &[Value], transcript: &mut Transcript) -> Vec<Row> {
-    let is_in_place = |record: &&Value| record["inPlace"] == 1 || record["inPlace"] == true;
+    let is_in_place =
+        |record: &&Value| whole(&record["inPlace"]) == Some(1) || record["inPlace"] == true;
     let mut rows = vec![];
     let mut rows_without_time = 0;
     for record in records.iter().min_set_by_key(is_in_place) {
@@ -60,7 +61,7 @@ fn rows(records: &[Value], transcript: &mut Transcript) -> Vec<Row> {
 }
 
 fn row(record: &Value) -> Option<Row> {
-    let size = cell(&record["size"]).parse().ok()?;
+    let size = whole(&record["size"])?;
     let seconds = cell(&record["time"]).parse::<f64>().ok()? * MICROSECOND;
     let algbw = cell(&record["algBw"]);
     let busbw = cell(&record["busBw"]);
