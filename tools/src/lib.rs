@@ -1,9 +1,10 @@
 //! Internal to kanga: the tools that read or judge schedules and machines.
 //!
-//! Each public module is one tool. Only [`calibrate`] and [`sweep`] may use the compiler, and none
-//! knows an algorithm.
+//! Each public module is one tool. Only [`calibrate`], [`diagnose`] and [`sweep`] may use the
+//! compiler, and none knows an algorithm.
 
 pub mod calibrate;
+pub mod diagnose;
 pub mod diff;
 pub mod harness;
 pub mod import;
