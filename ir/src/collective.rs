@@ -9,8 +9,8 @@ use kanga_support::figures::counted;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Accumulate, Band, Blocks, Counts, DType, Kind, Op, Order, Rank, WideType, describe_band, order_matters,
-    units::Bytes,
+    Accumulate, Band, Blocks, Counts, DType, Kind, Op, Order, Rank, WideType, describe_band,
+    order_matters, units::Bytes,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +61,7 @@ impl Collective {
         Collective {
             name: self.name.clone(),
             pairs: self.pairs.clone(),
+            counts: self.counts.clone(),
             groups: self.groups.clone(),
             bands: vec![],
             ..*self

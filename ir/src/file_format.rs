@@ -8,7 +8,10 @@ use kanga_support::{
     text::{self, NOT_UTF_8},
 };
 
-use crate::{Accumulate, Band, Collective, Order, Proved, Topology, topology::{Fault, TopologySpec}};
+use crate::{
+    Accumulate, Band, Collective, Order, Proved, Topology,
+    topology::{Fault, TopologySpec},
+};
 
 /// The version of both the JSON file and the listing.
 pub const FORMAT_VERSION: u64 = 1;
@@ -148,7 +151,10 @@ pub(crate) fn check_version(version: Option<u64>) -> Result<(), ReadError> {
 
 /// Returns the name of the feature, if this kanga has it.
 pub(crate) fn check_feature(feature: &str) -> Result<&'static str, ReadError> {
-    let mut known = FEATURES.iter().map(|it| it.name).chain([DIFFERING_ORDERS, PORT_DOWN]);
+    let mut known = FEATURES
+        .iter()
+        .map(|it| it.name)
+        .chain([DIFFERING_ORDERS, PORT_DOWN]);
     let found = known.find(|&name| name == feature);
     found.ok_or_else(|| ReadError::Requires(feature.into()))
 }

@@ -10,6 +10,8 @@ pub struct Group<'a> {
     pub collective: &'a Collective,
     /// There is one for each position.
     pub ranks: Vec<GroupRank>,
+    /// Whether its ranks get the same bits only where the order of a sum cannot matter.
+    pub(crate) needs_exact_arithmetic: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +30,7 @@ pub struct GroupRank {
 impl Group<'_> {
     pub fn find(proved: &Proved, collective: usize, group: usize) -> Result<Group<'_>, Error> {
         Error::check_index("collective", collective, proved.collectives.len())?;
+        let needs_exact_arithmetic = proved.needs_exact_arithmetic(collective);
         let collective = &proved.collectives[collective];
         Error::check_index("group", group, collective.groups.len())?;
         let size = collective.groups[group].len();
@@ -40,7 +43,11 @@ impl Group<'_> {
             output: collective.output_blocks(size, position),
         };
         let ranks = (0..size).map(rank_at).collect();
-        Ok(Group { collective, ranks })
+        Ok(Group {
+            collective,
+            ranks,
+            needs_exact_arithmetic,
+        })
     }
 
     /// Returns the elements per block of `inputs`, which has one for each rank. A rank from which

@@ -186,7 +186,7 @@ impl Lowered {
                 order: found.collective.order,
                 accumulate: found.collective.accumulate,
             },
-            needs_exact_arithmetic: proved.needs_exact_arithmetic(collective),
+            needs_exact_arithmetic: found.needs_exact_arithmetic,
             fingerprint,
             ranks: found.ranks,
             bands,

@@ -51,7 +51,8 @@ pub fn explain_stored(
         for Question { band, request } in questions {
             let report =
                 report_collective(&mut machine, request, &relaxed, max_sources, max_members);
-            let mut report = report.map_err(|it| it.diagnostic(request).message().to_owned())?;
+            let (mut report, _) =
+                report.map_err(|it| it.diagnostic(request).message().to_owned())?;
             let built_in = report.bands.pop().expect("one size has one band");
             bands.push(report_stored_band(
                 &mut machine,
@@ -69,7 +70,9 @@ pub fn explain_stored(
     }
     Ok(Explanation {
         ranks: schedule.ranks,
+        job: None,
         machine: report_machine(topology),
+        layout: vec![],
         collectives,
     })
 }

@@ -12,8 +12,8 @@ use super::{
     words::{name_word, quantity_word},
 };
 use crate::{
-    Accumulate, Band, Collective, Counts, FORMAT_VERSION, Instruction, Kind, Order, Place, Protocol,
-    Proved, Run, Schedule,
+    Accumulate, Band, Collective, Counts, FORMAT_VERSION, Instruction, Kind, Order, Place,
+    Protocol, Proved, Run, Schedule,
     file_format::{Form, required_features},
     push::{push_buffer, push_number},
 };
