@@ -40,7 +40,9 @@ mod synth;
 pub use algorithms::Algorithm;
 pub use compile::{Compiled, Options, compile, compile_quietly};
 pub use diagnostic::{Diagnostic, Diagnostics, Sources, Span, nearest};
-pub use elaborate::{disconnected_pair, elaborate, layout_axis_names, policy_of, same_word};
+pub use elaborate::{
+    disconnected_pair, elaborate, is_general_key, layout_axis_names, policy_of, same_word,
+};
 pub use explain::{
     BandReport, CallPrice, Curve, Explanation, bounds, curves, explain, explain_briefly,
     explain_stored, price_jobs, times,

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
-use kanga_grammar::{Call, Definition, Item, Shape};
+use kanga_grammar::{Call, Definition, Item, Shape, Value};
 use kanga_ir::{
     limits,
     topology::{Axis, Scope, Wiring},
+    units::Latency,
 };
 use strum::{Display, VariantArray};
 
@@ -151,7 +152,13 @@ fn with_flags(
 ) -> Call {
     let mut call = call.clone();
     let own_flags = flags.about(&definition.name.text);
-    for flag in own_flags.filter_map(|flag| flag.as_one_of(&SETTABLE_KEYS)) {
+    let own_flags: Vec<_> = own_flags
+        .filter_map(|flag| flag.as_one_of(&SETTABLE_KEYS))
+        .collect();
+    if let Some(flag) = own_flags.iter().rfind(|flag| flag.key == "latency") {
+        scale_protocol_latencies(&mut call, flag.value);
+    }
+    for flag in own_flags {
         match (kind, flag.key) {
             (_, "size") => {
                 syntax_edits::set_size(&mut call, flag.value.clone());
@@ -179,6 +186,23 @@ fn with_flags(
         syntax_edits::set_argument(&mut call, flag.key, flag.key_span, flag.value.clone());
     }
     call
+}
+
+/// Whoever sets an axis's latency means that of small calls too, which use LL and LL128. So their
+/// latencies change in proportion. Values that are not valid are reported when the axis is read.
+fn scale_protocol_latencies(call: &mut Call, new_latency: &Value) {
+    let seconds = |value: &Value| values::latency(value).ok().map(Latency::seconds);
+    let old = syntax_edits::argument(call, "latency").and_then(seconds);
+    let (Some(old), Some(new)) = (old.filter(|&old| old > 0.0), seconds(new_latency)) else {
+        return;
+    };
+    for key in ["ll_latency", "ll128_latency"] {
+        if let Some(own) = syntax_edits::argument(call, key).and_then(seconds) {
+            let span = new_latency.span;
+            let scaled = format!("{:.3} ns", own * new / old * 1e9);
+            syntax_edits::set_argument(call, key, span, syntax_edits::quantity(scaled, span));
+        }
+    }
 }
 
 fn all_links_give(graph: &Definition, key: &str) -> bool {

@@ -246,8 +246,8 @@ fn disconnected(topology: &Topology, collective: &Word, span: Span, gap: Gap) ->
         if let Some(layer) = topology.layer_with_dead_port(rank) {
             let axis = &layer.axis.name;
             let cause = format!("the port of rank {} on `{axis}` is down", rank.0);
-            let help = "mark the rank `absent`, or, if it borrows another rank's port, \
-                        make both ports `slow` in place of `down`";
+            let help = "mark the ranks that are cut off `absent`, or, if their data takes a \
+                        detour, write `slow` in place of `down`";
             return Diagnostic::error(span, message)
                 .note(cause)
                 .note(note)

@@ -85,6 +85,13 @@ pub fn policy_of(overrides: &Overrides) -> Result<Policy, Diagnostics> {
     Ok(flags.settings.apply_to(Policy::default()))
 }
 
+/// Whether a setting with this key means the same in every file, and does not name a part of one.
+pub fn is_general_key(key: &str) -> bool {
+    settings::ALL_KEYS
+        .iter()
+        .any(|known| same_word(known, key.trim()))
+}
+
 /// Returns the names of the axes of a source's layout. Their sizes need not fit the machine.
 pub fn layout_axis_names(source: Source) -> Result<Vec<String>, Diagnostics> {
     let mut report = Report::default();

@@ -12,7 +12,7 @@ use super::{
     arguments::Arguments,
     flags::Flags,
     report::{Checked, Report},
-    syntax_edits::{quantity, set_argument, set_size, word},
+    syntax_edits::{argument, quantity, set_argument, set_size, word},
     values,
     words::{self, Vocabulary},
 };
@@ -115,7 +115,16 @@ impl<'a> PresetUse<'a> {
             && let Shape::Call(wiring) = &mut axis.value.shape
         {
             set_size(wiring, quantity(machines_per_switch, wiring.name.span));
+            let is_ring = wiring.name.text == "ring";
+            if is_ring && machine_count == 2 {
+                join_by_both_ports(wiring);
+            }
             if let Some((Fabric::RailOnly | Fabric::RailOptimised, span)) = fabric {
+                if is_ring {
+                    let name = self.preset.name;
+                    let message = format!("the nodes of {name} form a ring, which has no rails");
+                    return report.add(Diagnostic::error(span, message).help("leave `fabric` out"));
+                }
                 let shape = Shape::Word("true".into());
                 set_argument(wiring, "rails", span, Value { shape, span });
             }
@@ -138,9 +147,20 @@ impl<'a> PresetUse<'a> {
         let nodes_per_machine = scope_size(blocks, Scope::Pod)?;
         let Some(given) = self.arguments.value("nodes_per_leaf") else {
             let mut counts = 1..=MAX_DEFAULT_NODES_PER_LEAF / nodes_per_machine;
-            return Ok(counts
-                .rfind(|&count| machine_count.is_multiple_of(count))
-                .unwrap_or(1));
+            let largest = *counts.end();
+            let count = counts.rfind(|&count| machine_count.is_multiple_of(count));
+            let count = count.unwrap_or(1);
+            // Tiny leaves would send nearly all traffic over the thin spine.
+            if let Some(ratio) = self.arguments.value("oversubscription")
+                && machine_count > largest
+                && count * 4 < largest
+            {
+                let message = "these nodes do not fill whole leaves of a usual size";
+                let help = "give `nodes_per_leaf`, round `nodes` up to a multiple of it, \
+                            and list the ranks that are missing as `absent`";
+                return Err(Diagnostic::error(ratio.span, message).help(help));
+            }
+            return Ok(count);
         };
         let node_count = machine_count * nodes_per_machine;
         // A machine that does not fill one leaf simply has a single one.
@@ -207,6 +227,15 @@ impl<'a> PresetUse<'a> {
         );
         Err(Diagnostic::error(nodes.span, message).help(help))
     }
+}
+
+/// A ring of two has a single link, which gets what a node would share among two neighbours.
+fn join_by_both_ports(ring: &mut Call) {
+    let written = argument(ring, "bandwidth").expect("a preset's ring has a bandwidth");
+    let bandwidth = values::bandwidth(written).expect("every preset is tested");
+    let span = written.span;
+    let doubled = quantity(format!("{} B/s", 2 * bandwidth.0), span);
+    set_argument(ring, "bandwidth", span, doubled);
 }
 
 /// Returns the product of the sizes of a preset's axes in one scope.

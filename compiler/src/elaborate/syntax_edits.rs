@@ -23,6 +23,14 @@ pub(super) fn set_argument(wiring: &mut Call, key: &str, key_span: Span, value: 
     wiring.arguments.push(Argument { name, value });
 }
 
+pub(super) fn argument<'a>(wiring: &'a Call, key: &str) -> Option<&'a Value> {
+    let found = wiring
+        .arguments
+        .iter()
+        .find(|argument| has_key(argument, key));
+    found.map(|argument| &argument.value)
+}
+
 pub(super) fn remove_argument(wiring: &mut Call, key: &str) {
     wiring.arguments.retain(|argument| !has_key(argument, key));
 }

@@ -389,16 +389,19 @@ fn add_bound(rows: &mut Rows, band: &BandReport) {
 }
 
 fn compare_with_default(band: &BandReport, default: &Alternative) -> String {
+    /// Any less would be written as 1.00.
+    const SMALLEST_SHOWN_RATIO: f64 = 1.005;
+
     let own_us = band.time.time_us;
-    let verdict = if is_faster(own_us, default.time_us) {
+    let verdict = if own_us * SMALLEST_SHOWN_RATIO < default.time_us {
         format!("This one is {:.2} times as fast.", default.time_us / own_us)
-    } else if is_faster(default.time_us, own_us) && default.time_us > 0.0 {
+    } else if default.time_us * SMALLEST_SHOWN_RATIO < own_us && default.time_us > 0.0 {
         format!(
             "This one takes {:.2} times as long.",
             own_us / default.time_us
         )
     } else {
-        "This one is no faster.".into()
+        "This one takes as long.".into()
     };
     let time = microseconds_in_words(default.time_us);
     format!(

@@ -57,7 +57,7 @@ pub enum Refusal {
     ProtocolInSwitch,
     #[error("the {0} back end cannot use a switch that reduces")]
     Target(Target),
-    #[error("a switch sums in an order of its own, and the order is fixed")]
+    #[error("a switch sums in an order of its own, and the collective asks for another")]
     OrderOfSwitch,
     #[error("a switch rounds as it likes, and partial sums must stay in f32")]
     AccumulatorInSwitch,

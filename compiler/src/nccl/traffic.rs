@@ -65,15 +65,32 @@ pub fn on_each_axis<'a>(
 pub fn permute_per_byte(topology: &Topology, collective: &Collective) -> f64 {
     let mut router = Router::new(topology);
     let mut busy = BTreeMap::new();
+    let mut slowest_detour: f64 = 0.0;
     for group in &collective.groups {
         for &(sender, receiver) in collective.pairs.iter().filter(|(from, to)| from != to) {
-            let route = router.route(group[sender], group[receiver]);
-            for leg in route.iter().flat_map(|route| &route.legs) {
+            let ends = [group[sender], group[receiver]];
+            let Some(route) = router.route(ends[0], ends[1]) else {
+                slowest_detour = slowest_detour.max(detour_per_byte(topology, ends));
+                continue;
+            };
+            for leg in &route.legs {
                 *busy.entry(leg.link).or_insert(0.0) += leg.share / leg.bandwidth;
             }
         }
     }
-    busy.into_values().fold(0.0, f64::max)
+    busy.into_values().fold(slowest_detour, f64::max)
+}
+
+/// Where there is no route, NCCL takes another rank's port. That is no faster than a sound one.
+fn detour_per_byte(topology: &Topology, ends: [Rank; 2]) -> f64 {
+    let mut per_byte: f64 = 0.0;
+    for layer in topology.layers() {
+        let bandwidth = layer.rated_port_bandwidth(layer.site(ends[0]));
+        if bandwidth > 0.0 && uses(topology, &ends, layer) {
+            per_byte = per_byte.max(1.0 / bandwidth);
+        }
+    }
+    per_byte
 }
 
 /// A group uses an axis if it spreads along it, or along a spine that stands on it.

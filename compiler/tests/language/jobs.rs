@@ -232,3 +232,22 @@ fn counts_must_fit_every_group() {
         );
     }
 }
+
+#[test]
+fn two_nodes_in_a_ring_get_the_bandwidth_of_both_ports() {
+    assert_eq!(
+        width(&machine("use dgx_spark(nodes = 2)"), 0, 1),
+        Some(25e9)
+    );
+    assert_eq!(
+        width(&machine("use dgx_spark(nodes = 3)"), 0, 1),
+        Some(12.5e9)
+    );
+}
+
+#[test]
+fn a_thin_spine_is_not_put_over_tiny_leaves_unasked() {
+    let fabric = "use dgx_h100(nodes = 37, fabric = rail_optimised, oversubscription = 2)";
+    let errors = read(format!("topology t {{ {fabric} }}")).unwrap_err();
+    assert!(errors.render(false).contains("give `nodes_per_leaf`"));
+}

@@ -43,6 +43,8 @@ const USUAL_LEADS: [f64; 3] = [0.0135; 3];
 const SMALLEST_STEADY_SIZE: Bytes = Bytes(1 << 20);
 /// A run is judged by those sizes that are at least this fraction of its largest.
 const SIZE_RANGE: u64 = 16;
+/// Sizes within this factor of each other, such as 1 GB and 1 GiB, reach the same bandwidth.
+const NEAR_SIZES: f64 = 1.08;
 
 /// One benchmark, on any number of different sets of hosts.
 pub struct Comparison {
@@ -62,6 +64,8 @@ pub struct Measurement {
     /// There is one for each size, and the sizes rise.
     pub samples: Vec<Sample>,
     pub slowness: f64,
+    /// At the largest size, its slowest repeat took this many times as long as its fastest.
+    pub unsteadiness: f64,
 }
 
 /// Returns the comparisons, those with the fewest hosts in a run first.
@@ -81,22 +85,16 @@ pub fn compare(evidence: &Evidence) -> Vec<Comparison> {
     comparisons
 }
 
-/// Runs are alike if they differ in nothing but their hosts and the model of their GPUs.
+/// Runs are alike if they differ in nothing but their hosts, the model of their GPUs, and the order
+/// in which their ranks were dealt out to the hosts.
 fn by_benchmark(evidence: &Evidence) -> Vec<(Setup, Vec<&Record>)> {
-    let without_model = |setup: &Setup| match setup.maker {
-        Maker::Nccl { .. } => Setup {
-            maker: Maker::Nccl { gpu: None },
-            ..setup.clone()
-        },
-        _ => setup.clone(),
-    };
     let mut benchmarks: Vec<(Setup, Vec<&Record>)> = vec![];
     let mut keys = vec![];
     for record in evidence.records.iter().filter(|it| !it.has_failed()) {
         let Some(sweep) = &record.run.sweep else {
             continue;
         };
-        let key = (record.hosts.len(), without_model(&sweep.setup));
+        let key = (record.hosts.len(), canonical(&sweep.setup));
         match keys.iter().position(|known| *known == key) {
             Some(index) => benchmarks[index].1.push(record),
             None => {
@@ -108,6 +106,15 @@ fn by_benchmark(evidence: &Evidence) -> Vec<(Setup, Vec<&Record>)> {
     benchmarks
 }
 
+fn canonical(setup: &Setup) -> Setup {
+    let mut setup = setup.clone();
+    if let Maker::Nccl { gpu } = &mut setup.maker {
+        *gpu = None;
+    }
+    setup.seats.sort_by_key(|seat| (seat.group, seat.host));
+    setup
+}
+
 /// Takes the median time at each size. Of two it takes the shorter, as a disturbance only adds time.
 fn join_repeats(records: &[&Record]) -> Measurement {
     let sweeps = records.iter().flat_map(|record| &record.run.sweep);
@@ -117,7 +124,9 @@ fn join_repeats(records: &[&Record]) -> Measurement {
         seconds: quantile(&times, 0.5),
     };
     let logs = records.iter().map(|record| &record.log).unique();
+    let at_largest_size = times.values().next_back().expect("a sweep has a sample");
     Measurement {
+        unsteadiness: quantile(at_largest_size, 1.0) / quantile(at_largest_size, 0.0),
         hosts: records[0].hosts.clone(),
         logs: logs.cloned().collect(),
         samples: times.into_iter().map(median_sample).collect(),
@@ -176,6 +185,13 @@ impl Comparison {
     /// Whether there are several sets of hosts that can be set against each other.
     pub fn has_peers(&self) -> bool {
         self.hosts_per_run() > 0 && self.measurements.len() > 1
+    }
+
+    /// Returns the hosts that are in every measurement. Their speed sets what counts as healthy.
+    pub fn shared_hosts(&self) -> Vec<Host> {
+        let mut hosts = self.measurements[0].hosts.clone();
+        hosts.retain(|host| self.measurements.iter().all(|it| it.hosts.contains(host)));
+        hosts
     }
 
     /// Returns the slowness above which the median of `count` measurements is slow.
@@ -250,14 +266,28 @@ fn reference_times(measurements: &[Measurement]) -> BTreeMap<Bytes, f64> {
 /// Returns `None` if the measurement shares none of the sizes that count.
 fn slowness_against(reference: &BTreeMap<Bytes, f64>, measurement: &Measurement) -> Option<f64> {
     let mut shared = measurement.samples.clone();
-    shared.retain(|sample| reference.contains_key(&sample.size));
+    shared.retain(|sample| reference_at(reference, sample.size).is_some());
     let (&largest, _) = reference.last_key_value()?;
     if shared.last()?.size < largest.min(SMALLEST_STEADY_SIZE) {
         return None;
     }
-    let slowness = |sample: &Sample| (sample.seconds / reference[&sample.size]).ln();
-    let at_each_size = largest_sizes(&shared, SIZE_RANGE).iter().map(slowness);
+    let slowness =
+        |sample: &Sample| Some((sample.seconds / reference_at(reference, sample.size)?).ln());
+    let at_each_size = largest_sizes(&shared, SIZE_RANGE).iter().flat_map(slowness);
     Some(median(&at_each_size.collect_vec()))
+}
+
+/// Scales the time at the nearest size, if one is near.
+fn reference_at(reference: &BTreeMap<Bytes, f64>, size: Bytes) -> Option<f64> {
+    let below = reference.range(..size).next_back();
+    let above = reference.range(size..).next();
+    let neighbours = below.into_iter().chain(above);
+    let (&nearest, seconds) = neighbours.min_by_key(|(other, _)| other.0.abs_diff(size.0))?;
+    let ratio = size.0 as f64 / nearest.0 as f64;
+    if ratio.max(1.0 / ratio) > NEAR_SIZES {
+        return None;
+    }
+    Some(seconds * ratio)
 }
 
 fn healthy_centre(measurements: &[Measurement]) -> f64 {

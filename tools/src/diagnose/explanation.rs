@@ -62,7 +62,7 @@ pub fn explain(topology: &Topology, trial: &Trial) -> Explanations {
 fn describe_slow(cause: Cause, factor: f64) -> Explanation {
     let (fault, sign) = match cause {
         Cause::OneSlowPort => (
-            "One slow port: a network port of one host has",
+            "One slow port: one network port in such a run has",
             "Only that port's GPU would be slow.",
         ),
         Cause::AllPortsSlow => (

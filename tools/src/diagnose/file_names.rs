@@ -6,12 +6,13 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
 pub struct NamingScheme {
     patterns: Vec<Pattern>,
-    known_hosts: FxHashSet<String>,
+    /// A file's name may leave out a host's domain, so this maps both forms to the logs' own.
+    known_hosts: FxHashMap<String, String>,
     /// These are the names of those hosts without their digits.
     known_stems: FxHashSet<String>,
 }
@@ -28,10 +29,18 @@ struct Pattern {
 impl NamingScheme {
     /// Learns from the log at `path`, which has a run on these hosts.
     pub fn learn(&mut self, path: &str, hosts: &[String]) {
-        self.known_hosts.extend(hosts.iter().cloned());
-        self.known_stems.extend(hosts.iter().map(|host| stem(host)));
+        for host in hosts {
+            for form in [host, without_domain(host)] {
+                self.known_hosts.insert(form.into(), host.clone());
+                self.known_stems.insert(stem(form));
+            }
+        }
         let name = file_name(path);
-        let pattern = match hosts {
+        let mut forms = hosts.iter().map(String::as_str).collect_vec();
+        if !forms.iter().all(|host| name.contains(host)) {
+            forms = forms.into_iter().map(without_domain).collect();
+        }
+        let pattern = match forms[..] {
             [only] => Pattern::of_host(name, only),
             [a, b] => Pattern::of_pair(name, a, b).or(Pattern::of_pair(name, b, a)),
             _ => None,
@@ -53,10 +62,13 @@ impl NamingScheme {
         let is_plausible = |host: &&str| !host.is_empty() && self.known_stems.contains(&stem(host));
         readings.retain(|hosts| hosts.iter().all(is_plausible) && hosts.iter().all_unique());
         let best = readings.into_iter().max_by_key(|hosts| {
-            let known = hosts.iter().filter(|it| self.known_hosts.contains(**it));
+            let known = hosts
+                .iter()
+                .filter(|it| self.known_hosts.contains_key(**it));
             (known.count(), hosts.len())
         })?;
-        Some(best.into_iter().map(String::from).collect())
+        let as_in_logs = |host: &str| self.known_hosts.get(host).cloned().unwrap_or(host.into());
+        Some(best.into_iter().map(as_in_logs).collect())
     }
 }
 
@@ -90,6 +102,10 @@ impl Pattern {
         let split_at = |(offset, _)| vec![&hosts[..offset], &hosts[offset + between.len()..]];
         hosts.match_indices(between).map(split_at).collect()
     }
+}
+
+fn without_domain(host: &str) -> &str {
+    host.split('.').next().unwrap_or(host)
 }
 
 fn stem(host: &str) -> String {

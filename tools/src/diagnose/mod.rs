@@ -8,9 +8,10 @@
 //!    hosts, then slow hosts, and only then single runs.
 //! 4. If the user gave a topology, `shortfall` compares the runs with the time `model`.
 //! 5. `wording` makes findings of all that, `heat_map` draws the pairs, and `source` describes the
-//!    cluster and its faults in kanga's language.
+//!    cluster and its faults in kanga's language. `doubts` warns of what could not be judged.
 
 mod comparison;
+mod doubts;
 mod evidence;
 mod explanation;
 mod failures;
@@ -53,8 +54,10 @@ pub fn diagnose(logs: Vec<LogFile>, topology: Option<&Topology>) -> Result<Diagn
     if let Some(topology) = topology {
         shortfalls = shortfall::find(topology, &comparisons, &host_order, &mut warnings)?;
     } else {
-        warnings.extend(wording::warning_of_unjudged(&comparisons));
+        warnings.extend(doubts::of_unjudged_runs(&comparisons));
+        warnings.extend(doubts::of_unjudged_hosts(hosts, &comparisons));
     }
+    warnings.extend(doubts::of_unsteady_runs(&comparisons));
 
     let inputs = source::Inputs {
         evidence: &evidence,

@@ -34,7 +34,8 @@ impl Diagnosis {
     pub fn to_text(&self) -> String {
         let mut text = self.summary.iter().map(|it| wrapped(0, it)).join("");
         text += &match self.findings.len() {
-            0 => "\nNo fault was found.\n".into(),
+            0 if self.warnings.is_empty() => "\nNo fault was found.\n".into(),
+            0 => "\nNo fault was found in what could be judged: see the warnings.\n".into(),
             count => format!("\n{}:\n", counted(count as u64, "finding")),
         };
         for finding in &self.findings {

@@ -1,7 +1,7 @@
 //! Finds the runs that are slower than the user's topology allows for.
 
 use itertools::Itertools;
-use kanga_ir::{Topology, units::Bytes};
+use kanga_ir::Topology;
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -32,25 +32,28 @@ pub fn find<'a>(
 ) -> Result<Vec<Shortfall<'a>>, Vec<String>> {
     let judge = Judge::new(topology, host_order);
     let mut shortfalls = vec![];
-    let mut misfit_count = 0;
+    let mut has_any_fit = false;
     for comparison in comparisons {
-        let log = printable(&comparison.measurements[0].logs[0]);
-        let subject = format!("{log}: its {} is", comparison.title());
         if comparison.largest_size() < SMALLEST_JUDGED_SIZE {
+            let log = printable(&comparison.measurements[0].logs[0]);
             warnings.push(format!(
-                "{subject} not compared with the topology, which needs a size of at least \
-                 {SMALLEST_JUDGED_SIZE}"
+                "{log}: its {} is not compared with the topology, which needs a size of at least \
+                 {SMALLEST_JUDGED_SIZE}",
+                comparison.title()
             ));
         }
-        match judge.shortfalls(comparison) {
-            Ok(found) => shortfalls.extend(found),
-            Err(cause) => {
-                misfit_count += 1;
-                warnings.push(format!("{subject} not compared with the topology: {cause}"));
-            }
+        let mut misfits = vec![];
+        shortfalls.extend(judge.shortfalls(comparison, &mut misfits));
+        has_any_fit |= misfits.len() < comparison.measurements.len();
+        if let Some((measurement, cause)) = misfits.first() {
+            let log = printable(&measurement.logs[0]);
+            warnings.push(format!(
+                "{log}: its {} is not compared with the topology: {cause}",
+                comparison.title()
+            ));
         }
     }
-    if misfit_count > 0 && misfit_count == comparisons.len() {
+    if !has_any_fit && !comparisons.is_empty() {
         return Err(std::mem::take(warnings));
     }
     Ok(shortfalls)
@@ -73,8 +76,13 @@ impl<'t> Judge<'t> {
         Judge { topology, node_of }
     }
 
-    fn shortfalls<'a>(&self, comparison: &'a Comparison) -> Result<Vec<Shortfall<'a>>, String> {
-        let mut slow = self.slow_measurements(comparison)?;
+    /// It adds the measurements that do not fit the topology to `misfits`, each with the reason.
+    fn shortfalls<'a>(
+        &self,
+        comparison: &'a Comparison,
+        misfits: &mut Vec<(&'a Measurement, String)>,
+    ) -> Vec<Shortfall<'a>> {
+        let mut slow = self.slow_measurements(comparison, misfits);
         slow.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         let mut shortfalls = vec![];
         let mut rest = &slow[..];
@@ -82,7 +90,9 @@ impl<'t> Judge<'t> {
             let count = rest.partition_point(|(ratio, _)| *ratio <= least * ALIKE);
             let (alike, slower) = rest.split_at(count);
             let (ratio, middle) = alike[count / 2];
-            let trial = self.trial(comparison, middle)?;
+            let trial = self
+                .trial(comparison, middle)
+                .expect("a run on these nodes was priced");
             shortfalls.push(Shortfall {
                 comparison,
                 measurements: alike.iter().map(|&(_, it)| it).collect(),
@@ -91,32 +101,36 @@ impl<'t> Judge<'t> {
             });
             rest = slower;
         }
-        Ok(shortfalls)
+        shortfalls
     }
 
     /// Returns each measurement that is too slow, after its ratio.
     fn slow_measurements<'a>(
         &self,
         comparison: &'a Comparison,
-    ) -> Result<Vec<(f64, &'a Measurement)>, String> {
+        misfits: &mut Vec<(&'a Measurement, String)>,
+    ) -> Vec<(f64, &'a Measurement)> {
         // Most runs are on nodes that are alike and at the same sizes, so they share a prediction.
-        let mut predictions: FxHashMap<(Vec<usize>, Vec<Bytes>), Vec<f64>> = FxHashMap::default();
+        let mut predictions = FxHashMap::default();
         let mut slow = vec![];
         for measurement in &comparison.measurements {
             let samples = model::judged_samples(&measurement.samples);
             let sizes = samples.iter().map(|sample| sample.size).collect_vec();
             let tolerance = model::tolerance(&comparison.setup, sizes[sizes.len() - 1]);
             let key = (self.nodes(measurement), sizes);
-            if !predictions.contains_key(&key) {
-                let trial = self.trial(comparison, measurement)?;
-                predictions.insert(key.clone(), trial.predict(self.topology)?);
-            }
-            let ratio = model::ratio(samples, &predictions[&key]);
+            let predict = || self.trial(comparison, measurement)?.predict(self.topology);
+            let ratio = match predictions.entry(key).or_insert_with(predict) {
+                Ok(predicted) => model::ratio(samples, predicted),
+                Err(cause) => {
+                    misfits.push((measurement, cause.clone()));
+                    continue;
+                }
+            };
             if tolerance.is_some_and(|tolerance| ratio > tolerance) {
                 slow.push((ratio, measurement));
             }
         }
-        Ok(slow)
+        slow
     }
 
     fn nodes(&self, measurement: &Measurement) -> Vec<usize> {

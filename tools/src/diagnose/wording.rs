@@ -8,7 +8,7 @@ use super::{
     evidence::Evidence,
     failures::{FailedSet, Failures, Symptom},
     finding::{Finding, FindingKind},
-    hosts::{Host, Hosts, listed, printable},
+    hosts::{Host, Hosts, printable},
     outliers::Outlier,
     partition::Partition,
     shortfall::Shortfall,
@@ -54,7 +54,7 @@ pub fn summary(evidence: &Evidence, comparisons: &[Comparison]) -> Vec<String> {
         ),
     }];
     for comparison in comparisons {
-        let which = if comparison.has_peers() {
+        let which = if comparison.has_peers() && comparison.shared_hosts().is_empty() {
             "a healthy"
         } else {
             "the"
@@ -67,20 +67,6 @@ pub fn summary(evidence: &Evidence, comparisons: &[Comparison]) -> Vec<String> {
         ));
     }
     lines
-}
-
-/// Without a topology, a run is judged only beside others like it.
-pub fn warning_of_unjudged(comparisons: &[Comparison]) -> Option<String> {
-    let unjudged = comparisons.iter().filter(|it| !it.has_peers());
-    let titles = unjudged.map(Comparison::title).unique().collect_vec();
-    if titles.is_empty() {
-        return None;
-    }
-    Some(format!(
-        "the speed of {} is not judged, because no log names other hosts that ran the same: \
-         add such logs, or give --topology",
-        listed(titles)
-    ))
 }
 
 fn of_failure(hosts: &Hosts, set: &FailedSet, failures: &Failures) -> Finding {

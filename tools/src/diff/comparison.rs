@@ -84,8 +84,11 @@ impl<'a> Diff<'a> {
 
     /// Whether the machine has changed, while every call still runs the same steps.
     pub fn is_only_of_the_machine(&self) -> bool {
-        !self.machine.is_empty()
-            && self.removed.is_empty()
+        !self.machine.is_empty() && self.has_the_same_steps()
+    }
+
+    pub fn has_the_same_steps(&self) -> bool {
+        self.removed.is_empty()
             && self.added.is_empty()
             && self.changed.iter().all(ChangedCollective::runs_as_before)
     }

@@ -132,6 +132,7 @@ static MODELS: &[Gpu] = &[
     nvidia("gh200", 90, 18, Mount::Hgx, 5),
     nvidia("h800", 90, 8, Mount::Switched, 5),
     nvidia("h20", 90, 18, Mount::Switched, 5),
+    nvidia("b100", 100, 18, Mount::Switched, 5),
     nvidia("b200", 100, 18, Mount::Switched, 5),
     nvidia("gb200", 100, 18, Mount::Switched, 5),
     nvidia("b300", 103, 18, Mount::Switched, 6),
@@ -160,6 +161,10 @@ static MODELS: &[Gpu] = &[
     nvidia("l40s", 89, 0, Mount::Card, 4),
     // Its network card has two links of PCIe 5 with 4 lanes, which carry as much as this.
     nvidia("gb10", 121, 0, Mount::Card, 4),
+    nvidia("quadro_rtx_6000", 75, 2, Mount::Card, 3),
+    nvidia("quadro_rtx_8000", 75, 2, Mount::Card, 3),
+    nvidia("rtx_a400", 86, 0, Mount::Card, 4),
+    nvidia("rtx_a1000", 86, 0, Mount::Card, 4),
     nvidia("rtx_a2000", 86, 0, Mount::Card, 4),
     nvidia("rtx_a4000", 86, 0, Mount::Card, 4),
     nvidia("rtx_a4500", 86, 4, Mount::Card, 4),
@@ -178,6 +183,7 @@ static MODELS: &[Gpu] = &[
     nvidia("rtx_pro_5000", 120, 0, Mount::Card, 5),
     nvidia("rtx_pro_6000", 120, 0, Mount::Card, 5),
     geforce("rtx_2080_ti", 75, 2, 3),
+    geforce("rtx_3050", 86, 0, 4),
     geforce("rtx_3060", 86, 0, 4),
     geforce("rtx_3070", 86, 0, 4),
     geforce("rtx_3080", 86, 0, 4),
@@ -186,6 +192,7 @@ static MODELS: &[Gpu] = &[
     geforce("rtx_4070", 89, 0, 4),
     geforce("rtx_4080", 89, 0, 4),
     geforce("rtx_4090", 89, 0, 4),
+    geforce("rtx_5050", 120, 0, 5),
     geforce("rtx_5060", 120, 0, 5),
     geforce("rtx_5070", 120, 0, 5),
     geforce("rtx_5080", 120, 0, 5),
@@ -205,6 +212,9 @@ static MODELS: &[Gpu] = &[
     amd("w7800", "gfx1100", 0, Mount::Card, 4),
     amd("w7900", "gfx1100", 0, Mount::Card, 4),
     amd("r9700", "gfx1201", 0, Mount::Card, 5),
+    amd("v710", "gfx1101", 0, Mount::Card, 4),
+    amd("rx_7800", "gfx1101", 0, Mount::Card, 4),
+    amd("rx_9060", "gfx1200", 0, Mount::Card, 5),
     amd("rx_7900", "gfx1100", 0, Mount::Card, 4),
     amd("rx_9070", "gfx1201", 0, Mount::Card, 5),
 ];
@@ -266,6 +276,7 @@ fn canonical_key(name: &str) -> String {
     // The word `pro` sets NVIDIA's cards apart, and says nothing about AMD's.
     let is_radeon = first_name.contains("radeon");
     first_name
+        .replace("sxm", " sxm")
         .split(|character: char| !character.is_alphanumeric())
         .filter(|&word| !(changes_no_link(word) || is_radeon && word == "pro"))
         .map(|word| word.trim_start_matches("rtx"))
@@ -274,9 +285,9 @@ fn canonical_key(name: &str) -> String {
 
 /// Whether a word of a product name gives only its maker, edition, socket or memory.
 fn changes_no_link(word: &str) -> bool {
-    const MAKERS: &str = "nvidia tesla geforce rtx amd instinct radeon ai";
+    const MAKERS: &str = "nvidia tesla geforce rtx amd instinct radeon ai hgx dgx";
     const EDITIONS: &str = "generation blackwell server workstation edition max q ac d 3e oam \
-                            h ls sff super ti xt xtx vf hf dual slot";
+                            h ls sff super ti xt xtx vf hf dual slot v2";
     let size = word.strip_suffix("gb").or(word.strip_suffix('g'));
     let is_memory_size = size.is_some_and(|size| size.parse::<u32>().is_ok());
     MAKERS.split(' ').contains(&word)

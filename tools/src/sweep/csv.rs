@@ -15,7 +15,7 @@ const COLUMNS_OF_A_COLLECTIVE: [&str; 3] = ["chosen", "calls", "time_us"];
 
 pub fn write(sweep: &Sweep, out: &mut dyn Write) -> io::Result<()> {
     let mut titles = sweep.keys.iter().map(|key| as_text(key)).collect_vec();
-    titles.extend(["total_us".into(), "best".into()]);
+    titles.extend(["total_us".into(), "best".into(), "ranks".into()]);
     for name in sweep.collective_names() {
         // The slash keeps these apart from a key such as `gradients.calls`.
         titles.extend(COLUMNS_OF_A_COLLECTIVE.map(|column| as_text(&format!("{name}/{column}"))));
@@ -32,6 +32,7 @@ pub fn write(sweep: &Sweep, out: &mut dyn Write) -> io::Result<()> {
         if let Ok(job) = &row.job {
             cells.push(job.total_us.to_string());
             cells.push((best_index == Some(index)).to_string());
+            cells.push(job.ranks.to_string());
             for price in &job.collectives {
                 cells.push(price.chosen.to_string());
                 cells.push(price.calls.to_string());

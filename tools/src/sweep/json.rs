@@ -19,6 +19,7 @@ pub fn write(sweep: &Sweep, out: &mut dyn Write) -> io::Result<()> {
             },
             total_us: job.map(|job| job.total_us),
             best: best_index == Some(index),
+            ranks: job.map(|job| job.ranks),
             collectives: job.map_or(&[], |job| &job.collectives),
             error: row.job.as_ref().err(),
         });
@@ -32,6 +33,7 @@ struct RowReport<'a> {
     settings: Settings<'a>,
     total_us: Option<f64>,
     best: bool,
+    ranks: Option<usize>,
     collectives: &'a [CallPrice],
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a String>,

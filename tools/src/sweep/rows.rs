@@ -37,6 +37,9 @@ pub struct Row {
 
 pub struct Job {
     pub total_us: f64,
+    /// The number of ranks that take part, which leaves out those of dropped replicas.
+    pub ranks: usize,
+    pub has_dropped_replicas: bool,
     pub collectives: Vec<CallPrice>,
 }
 
@@ -156,15 +159,19 @@ impl Batch {
         max_sources: u64,
         progress: &mut dyn FnMut(f64),
     ) -> Vec<Result<Job, Diagnostics>> {
-        let mut prices = price_jobs(&self.programs, max_sources, progress).into_iter();
+        let prices = price_jobs(&self.programs, max_sources, progress);
+        let mut priced = self.programs.iter().zip(prices);
         let mut jobs = vec![];
         for errors in self.errors {
-            let outcome = match errors {
-                Some(errors) => Err(errors),
-                None => prices.next().expect("each program has an outcome"),
-            };
-            jobs.push(outcome.map(|collectives| Job {
+            if let Some(errors) = errors {
+                jobs.push(Err(errors));
+                continue;
+            }
+            let (program, prices) = priced.next().expect("each program has an outcome");
+            jobs.push(prices.map(|collectives| Job {
                 total_us: CallPrice::total_us_of(&collectives),
+                ranks: program.topology.present().len(),
+                has_dropped_replicas: program.layout.iter().any(|it| !it.dropped.is_empty()),
                 collectives,
             }));
         }

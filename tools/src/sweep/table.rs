@@ -12,6 +12,11 @@ const COLUMN_GAP: usize = 2;
 
 pub fn write(sweep: &Sweep, out: &mut dyn Write) -> io::Result<()> {
     let mut titles = sweep.keys.iter().map(|key| printable(key)).collect_vec();
+    // A row that drops more ranks may be faster for that reason alone.
+    let shows_ranks = sweep.legal_rows().any(|(_, job)| job.has_dropped_replicas);
+    if shows_ranks {
+        titles.push("ranks in use".into());
+    }
     titles.extend(["total".into(), "over the best".into()]);
     titles.extend(sweep.collective_names().into_iter().map(String::from));
     let column_count = titles.len();
@@ -25,6 +30,9 @@ pub fn write(sweep: &Sweep, out: &mut dyn Write) -> io::Result<()> {
             .map(|value| printable(value))
             .collect_vec();
         if let (Ok(job), Some((best_index, best_job))) = (&row.job, best) {
+            if shows_ranks {
+                line.push(job.ranks.to_string());
+            }
             line.push(time_in_words(job.total_us, is_estimate(job)));
             line.push(if index == best_index {
                 "best".into()

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use itertools::Itertools;
+use kanga_compiler::same_word;
 use kanga_support::figures::{counted, grouped};
 
 /// A sweep has at most this many rows.
@@ -81,7 +82,7 @@ impl Combinations {
             .flat_map(|it| it.keys.clone())
             .collect_vec();
         for [first, second] in keys.iter().array_combinations() {
-            if first == second {
+            if name_the_same(first, second) {
                 return Err(format!(
                     "{first:?} is varied twice: list all its values in one --vary"
                 ));
@@ -99,6 +100,13 @@ impl Combinations {
         }
         Ok(Combinations { keys, rows })
     }
+}
+
+/// The size of a layout's axis has two keys, as in `tp` and `tp.size`.
+fn name_the_same(first: &str, second: &str) -> bool {
+    same_word(first, second)
+        || first.strip_suffix(".size") == Some(second)
+        || second.strip_suffix(".size") == Some(first)
 }
 
 fn too_many_rows() -> String {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::Args;
-use kanga_compiler::Overrides;
+use kanga_compiler::{Overrides, is_general_key};
 use kanga_ir::{Kind, Proved, Topology, limits, units::Bytes};
 use kanga_support::text;
 use kanga_tools::{
@@ -42,7 +42,7 @@ const KEYS_THAT_A_LOG_DECIDES: [&str; 5] = ["groups", "over", "root", "pairs", "
 pub struct Calibrate {
     #[command(flatten)]
     input: Input,
-    /// What nccl-tests or `kanga bench` printed on this machine; - is standard input
+    /// What nccl-tests, rccl-tests, nccom-test or `kanga bench` wrote on this machine; - is standard input
     #[arg(index = 2, value_name = "LOG", required_unless_present = "compare")]
     logs: Vec<PathBuf>,
     /// Show the errors on this log too, but do not fit it; can be repeated
@@ -70,6 +70,11 @@ pub fn calibrate(arguments: &Calibrate) -> Result<(), Failure> {
     let file = input::read(input)?;
     let is_output_file = |path: &Path| files::is_same_file(&input.file, path);
     let is_in_place = file.is_source() && arguments.output.as_deref().is_some_and(is_output_file);
+    if is_in_place && changes_the_source(input) {
+        return Err(Failure::usage(
+            "--set changes the source, so the fit cannot be written over it: give -o another name",
+        ));
+    }
     let destination = arguments.destination(is_in_place)?;
 
     let file = file.with_output(destination.as_ref()).at_any_size();
@@ -117,9 +122,14 @@ impl Calibrate {
         let program = file.program()?;
         let first_request = program.requests.first();
         let first_kind = first_request.map(|request| request.collective.kind);
+        let source = if changes_the_source(&self.input) {
+            None
+        } else {
+            Some(program.text().to_owned())
+        };
         let mut inputs = Inputs {
             topology: program.topology.clone(),
-            source: Some(program.text().to_owned()),
+            source,
             schedule: None,
             logs: self.read_logs(first_kind)?,
         };
@@ -163,10 +173,17 @@ impl Calibrate {
     }
 }
 
+/// The source's text then no longer gives the machine that is fitted, which is written on its own.
+fn changes_the_source(input: &Input) -> bool {
+    input.settings().iter().any(|(key, _)| !is_general_key(key))
+}
+
 fn fit(input: &Input, inputs: &Inputs) -> Result<Calibration, Failure> {
+    let mut settings = input.settings();
+    settings.retain(|(key, _)| is_general_key(key));
     let overrides = Overrides {
         collective: None,
-        settings: input.settings(),
+        settings,
     };
     let is_set = |key| {
         let mut settings = overrides.settings.iter();

@@ -88,6 +88,9 @@ pub fn compile(arguments: &Compile) -> Result<(), Failure> {
         (None, Some(output)) => format_for_ending(output.path())?,
         (None, None) => Emit::Text,
     };
+    if arguments.target.is_some() && !file.is_source() {
+        return Err(file.cannot_set("--target"));
+    }
     let target = arguments.target.or(format.target());
     let mut schedule = file.with_target(target).schedule(Keep::All)?;
     // JAX would take the result for replicated, unless the collective says that it is not.
@@ -171,7 +174,7 @@ fn format_for_ending(path: &Path) -> Result<Emit, Failure> {
         "py" => Ok(Emit::Jax),
         "html" | "htm" | "svg" => Err(unsupported("use `kanga view` to draw a schedule")),
         other if OTHER_FORMATS.contains(&other) => Err(unsupported(
-            "end the name in .txt, .json, .cu or .py, or choose the format with --emit",
+            "end the name in .txt, .json, .digest, .cu or .py, or choose the format with --emit",
         )),
         _ => Ok(Emit::Text),
     }

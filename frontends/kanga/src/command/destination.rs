@@ -70,7 +70,7 @@ impl Destination {
             return Ok(());
         }
         Err(Failure::usage(format!(
-            "the output would replace {}, which is not a file that kanga writes: \
+            "the output would replace {}, which may hold work of your own: \
              give {} another name, or add --force",
             self.path.display(),
             self.flag

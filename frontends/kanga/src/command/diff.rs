@@ -58,6 +58,8 @@ pub enum Difference {
     None,
     /// The steps are the same.
     OfTheMachine,
+    /// So is the machine, and only what a digest says of them differs.
+    OfTheSummary,
     OfTheCollectives,
 }
 
@@ -138,6 +140,8 @@ pub fn print_differences(old: &Side, new: &Side) -> Result<Difference, Failure> 
         return Ok(Difference::None);
     } else if differences.is_only_of_the_machine() {
         Difference::OfTheMachine
+    } else if differences.has_the_same_steps() {
+        Difference::OfTheSummary
     } else {
         Difference::OfTheCollectives
     };

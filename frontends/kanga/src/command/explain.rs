@@ -55,9 +55,7 @@ pub fn explain(arguments: &Explain) -> Result<(), Failure> {
 fn explain_schedule(file: File, arguments: &Explain) -> Result<Explanation, Failure> {
     let name = file.name().to_owned();
     if arguments.target.is_some() {
-        return Err(Failure::usage(format!(
-            "{name} is compiled already, so --target cannot be set: give its source instead"
-        )));
+        return Err(file.cannot_set("--target"));
     }
     let input = &arguments.input;
     let size = input.size_text().map(|it| flags::size(&it)).transpose()?;

@@ -47,6 +47,7 @@ pub fn check(input: &Input, golden_path: &PathBuf, ranks_may_differ: bool) -> Re
     let cause = match print_differences(&golden, &current)? {
         Difference::None => return check_summary(&golden, &claims, golden_path),
         Difference::OfTheMachine => "gives the same steps, but for a changed topology",
+        Difference::OfTheSummary => "gives the same steps, of which the saved summary is false",
         Difference::OfTheCollectives => "gives a different schedule",
     };
     let format = match golden.contents {

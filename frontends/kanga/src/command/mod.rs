@@ -108,7 +108,7 @@ enum Command {
     ///
     /// The times are predicted from the bandwidths and latencies in FILE. Nothing is run.
     Explain(explain::Explain),
-    /// Build a schedule, prove it correct, and write it as text, JSON, CUDA or JAX
+    /// Build a schedule, prove it correct, and write it as text, a digest, JSON, CUDA or JAX
     ///
     /// A schedule says which rank sends what in each step. The text form, called a listing, is for
     /// people to review. kanga's libraries load either that or the JSON.
@@ -148,7 +148,7 @@ enum Command {
     /// are the same. The exit status is 0 if the two mean the same, and 1 if they differ or one of
     /// them is refused.
     Diff(diff::Diff),
-    /// Describe a machine from a file of NCCL, nvidia-smi, Neuron or Slurm
+    /// Describe a machine from a file of NCCL, nvidia-smi, AMD's tools, lstopo, Neuron or Slurm
     ///
     /// It prints a `topology` block, whose comments mark the figures that kanga had to assume. Save
     /// it and add a collective, and the other commands can read it.

@@ -24,7 +24,7 @@ use super::{
 pub struct Sweep {
     /// Try each of these values for a key that --set takes; can be repeated. Keys that vary in step
     /// are joined by colons, as in tp:pp=8:4,4:8
-    #[arg(long, value_name = "KEY=A,B,C", required_unless_present = "orders")]
+    #[arg(long, value_name = "KEY=A,B,C")]
     vary: Vec<Variation>,
     /// Try every order of the layout's axes
     #[arg(long)]
@@ -49,6 +49,11 @@ pub struct Sweep {
 }
 
 pub fn sweep(arguments: &Sweep) -> Result<(), Failure> {
+    if arguments.vary.is_empty() && !arguments.orders {
+        return Err(Failure::usage(
+            "say what to sweep: give --vary KEY=A,B,C, or --orders, or both",
+        ));
+    }
     let chart_file = chart_file(arguments)?;
     let file = input::read(&arguments.input)?;
     if !file.is_source() {

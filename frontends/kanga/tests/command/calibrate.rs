@@ -40,6 +40,16 @@ fn logs_of_three_shapes_give_back_the_parameters_of_both_tiers() {
 }
 
 #[test]
+fn the_machine_may_be_changed_by_a_flag_but_is_then_not_written_over() {
+    let network = Parameters::new(20.0, 9.0, 21.0);
+    let log = ring_log(8, 1, network, ALL_SIZES);
+    let folder = folder_with(&[("hosts", &log), ("t.kanga", FOUR_NODES)]);
+    let command = "calibrate t.kanga hosts --set host.size=8";
+    assert_contains(&succeed(&folder, command, ""), "host = switch(8,");
+    kanga(&folder, &format!("{command} -o t.kanga"), "").assert_wrong_usage("another name");
+}
+
+#[test]
 fn a_source_with_no_latency_gets_one() {
     let source = "topology t { node { x = switch(8, bandwidth = 450 GB/s) } }";
     for latency in [0.4, 1.0, 5.0] {

@@ -96,6 +96,8 @@ fn no_false_summary_passes() {
                 assert_eq!(checked.status, 1, "{format}: {lie}");
                 if format == "text" {
                     assert_contains(&checked.err, "the summary is false");
+                } else if checked.out.contains("no instruction differs") {
+                    assert_contains(&checked.err, "the saved summary is false");
                 }
             }
         }

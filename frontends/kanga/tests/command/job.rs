@@ -121,7 +121,7 @@ fn values_stay_text_in_csv_and_in_the_chart() {
     let lines: Vec<&str> = csv.lines().collect();
     assert_starts_with(
         lines[0],
-        "tp,total_us,best,inner/chosen,inner/calls,inner/time_us,",
+        "tp,total_us,best,ranks,inner/chosen,inner/calls,inner/time_us,",
     );
     assert_starts_with(lines[2], "'=1+1,,");
     assert_starts_with(lines[3], "'@a;'-b,,");
@@ -170,4 +170,41 @@ fn collectives_slow_each_other_only_on_the_links_that_they_share() {
     );
     assert_contains(&text, "all have ended after 3 ms");
     kanga(&folder, "simulate - --together a,c", RIVALS).assert_refused("no collective c");
+}
+
+#[test]
+fn a_slower_network_is_never_predicted_to_be_faster() {
+    let source = "topology t { use dgx_h100(nodes = 8) } collective c = all_reduce(size = 64 KiB)";
+    let command = "sweep - --json --vary host.latency=2us,14us,20us,100us";
+    let rows = printed_json(&folder(), command, source);
+    let totals: Vec<f64> = items(&rows)
+        .iter()
+        .map(|row| number(&row["total_us"]))
+        .collect();
+    assert!(totals.is_sorted_by(|a, b| a < b), "{totals:?}");
+}
+
+#[test]
+fn a_dead_port_does_not_speed_nccl_up() {
+    let nccl_us = |faults: &str| {
+        let source = format!(
+            "topology t {{ use dgx_h100(nodes = 2) faults {{ {faults} }} }}
+             collective c = permute(pairs = [[11, 0]], size = 64 MiB, calls = 1)"
+        );
+        number(&printed_json(&folder(), "explain - --json", &source)["job"]["nccl_us"])
+    };
+    assert!(nccl_us("down(11, axis = host)") >= nccl_us(""));
+}
+
+#[test]
+fn a_sweep_shows_the_ranks_that_are_left_when_replicas_are_dropped() {
+    let source = "topology t { use dgx_h100(nodes = 4) faults { absent(9) } }
+        layout { tp = 8  dp = replicas(auto) }
+        collective c = all_reduce(over = dp)";
+    let rows = printed_json(&folder(), "sweep - --json --vary tp=4,16", source);
+    assert_eq!([&rows[0]["ranks"], &rows[1]["ranks"]], [28, 16]);
+    assert_contains(
+        &succeed(&folder(), "sweep - --vary tp=4,16", source),
+        "ranks in use",
+    );
 }

@@ -98,7 +98,10 @@ fn tables(text: &str) -> Vec<Table<'_>> {
         if is_header {
             table.header = from_label;
         } else {
-            let cells = cells.to_vec();
+            let mut cells = cells.to_vec();
+            if cells.len() < table.header.len() {
+                cells = cells.into_iter().flat_map(split_full_cells).collect();
+            }
             table.rows.push(Row { line, label, cells });
         }
         is_in_table = table.rows.len() != table.header.len();
@@ -164,6 +167,20 @@ impl<'a> Table<'a> {
         }
         Ok(())
     }
+}
+
+/// amd-smi pads its cells to a fixed width, so one that fills it runs into the next.
+fn split_full_cells(mut word: &str) -> Vec<&str> {
+    const CELL_WIDTH: usize = 13;
+    let mut cells = vec![];
+    while let Some((cell, rest)) = word.split_at_checked(CELL_WIDTH)
+        && !rest.is_empty()
+    {
+        cells.push(cell);
+        word = rest;
+    }
+    cells.push(word);
+    cells
 }
 
 /// Markdown and spreadsheets put these marks between cells.

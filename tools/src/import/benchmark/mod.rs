@@ -30,6 +30,8 @@ use super::{cleanup, error::Error, stray_bytes};
 /// The size of a file. It is generous, because logs with NCCL's debug lines in them are long.
 pub const MAX_BYTES: usize = 64 << 20;
 
+const RCCL_CSV_TITLES: &str = "numCycle,collective,";
+
 /// Reads the times in a file. The result has at least one sweep.
 pub fn read(bytes: &[u8]) -> Result<Log, Error> {
     check_size(bytes)?;
@@ -46,9 +48,15 @@ pub fn read(bytes: &[u8]) -> Result<Log, Error> {
 pub fn read_runs(bytes: &[u8]) -> Result<Transcript, Error> {
     check_size(bytes)?;
     stray_bytes::read_unless_they_matter(&text::decode(bytes), |text| {
-        let transcript = transcribe(text)?;
+        let mut transcript = transcribe(text)?;
         if transcript.runs.is_empty() {
-            return Err(nothing_to_use(&transcript.warnings));
+            let Some(error) = text.lines().find_map(remark::launcher_error) else {
+                return Err(nothing_to_use(&transcript.warnings));
+            };
+            transcript.runs.push(Run {
+                ending: Ending::Error(error),
+                ..Run::default()
+            });
         }
         Ok(transcript)
     })
@@ -67,6 +75,11 @@ fn check_size(bytes: &[u8]) -> Result<(), Error> {
 fn transcribe(text: &str) -> Result<Transcript, Error> {
     if let Some(table) = table::Table::find(text)? {
         return table.read();
+    }
+    if text.contains(RCCL_CSV_TITLES) {
+        return Err(Error::refused(
+            "this is the CSV of rccl-tests: give what it printed, or its JSON",
+        ));
     }
     let text = cleanup::clean(text);
     let printed = if nccom::is_log(&text) {

@@ -156,7 +156,9 @@ impl Columns {
     fn lacks_time(&self, cells: &StringRecord, column_count: usize) -> bool {
         match cells.get(self.milliseconds) {
             Some(cell) => {
-                cells.len() <= column_count && NO_TIME.contains(&cell.to_lowercase().as_str())
+                let is_zero = cell.parse() == Ok(0.0);
+                let is_no_time = is_zero || NO_TIME.contains(&cell.to_lowercase().as_str());
+                cells.len() <= column_count && is_no_time
             }
             None => cells.len() == self.milliseconds,
         }

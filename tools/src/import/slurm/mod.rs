@@ -78,8 +78,8 @@ fn title(preset: &Topology, tiers: &Tiers) -> String {
 }
 
 fn explain_order(preset: &Topology, tiers: &Tiers, layout: &Layout) -> String {
-    let ranks = preset.width(Scope::Node);
-    let mut text = format!("Each node has {ranks} ranks, in the file's order");
+    let ranks = counted(preset.width(Scope::Node).into(), "rank");
+    let mut text = format!("Each node has {ranks}, in the file's order");
     if !layout.leaf_order.is_sorted() {
         text += ", but with leaves that share a switch together";
     }

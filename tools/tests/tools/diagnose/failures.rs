@@ -114,3 +114,21 @@ fn other_files_are_left_out_with_a_warning() {
     cluster.logs.drain(..10);
     assert!(cluster.try_diagnose(None).is_err());
 }
+
+#[test]
+fn the_name_of_a_log_may_leave_out_the_domain() {
+    let mut cluster = five_hosts();
+    for (_, text) in &mut cluster.logs {
+        *text = text.replace(" device", ".example device");
+    }
+    cluster.edit(&[1, 3], |_| String::new());
+    assert_eq!(cluster.findings(), ["failed_pair 1.example 3.example"]);
+}
+
+#[test]
+fn a_log_with_only_a_launchers_error_is_a_failed_run() {
+    let mut cluster = five_hosts();
+    let text = "srun: error: node-2: task 9: Segmentation fault\n";
+    cluster.logs.push(("slurm-101.out".into(), text.into()));
+    assert_eq!(cluster.findings(), ["failed_run"]);
+}

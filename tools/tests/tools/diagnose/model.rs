@@ -135,3 +135,13 @@ fn the_inferred_source_explains_the_logs() {
         }
     }
 }
+
+#[test]
+fn a_node_that_does_not_fit_leaves_the_others_judged() {
+    let topology = topology_of("topology t { use dgx_h100(nodes = 4) faults { absent(0) } }");
+    let mut cluster = Cluster::new(0.01, 0);
+    cluster.run(&all_pairs(4), |_| 2.0);
+    let diagnosis = cluster.diagnose(Some(&topology));
+    assert_eq!(diagnosis.findings[0].hosts, ["node-1", "node-2", "node-3"]);
+    assert!(diagnosis.warnings[0].contains("not compared with the topology"));
+}

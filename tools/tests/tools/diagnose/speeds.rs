@@ -209,3 +209,49 @@ fn one_file_may_hold_more_runs_than_a_calibration_takes() {
     cluster.logs = vec![("all.log".into(), joined)];
     assert_eq!(cluster.findings(), ["slow_host 24"]);
 }
+
+#[test]
+fn a_slow_host_is_found_although_its_runs_have_other_sizes() {
+    let (with_it, without_it): (Vec<_>, Vec<_>) =
+        all_pairs(6).into_iter().partition(|it| it.contains(&2));
+    let mut cluster = Cluster::new(0.01, 0);
+    cluster.run(&without_it, |_| 1.0);
+    cluster.sizes = vec![1_000_000_000, 2_000_000_000];
+    cluster.run(&with_it, |_| 2.0);
+    assert_eq!(cluster.findings(), ["slow_host 2"]);
+}
+
+#[test]
+fn a_slow_host_is_found_although_its_ranks_were_dealt_out_in_turn() {
+    let mut cluster = Cluster::new(0.01, 0);
+    cluster.run(&all_pairs(6), |hosts| if hosts[0] == 0 { 2.0 } else { 1.0 });
+    for partner in 1..6 {
+        cluster.edit(&[0, partner], |text| {
+            let second = |host| format!("Rank {host} Pid 7 on node-");
+            text.replace(
+                &format!("{}0", second(1)),
+                &format!("{}{partner}", second(1)),
+            )
+            .replace(
+                &format!("{}{partner}", second(8)),
+                &format!("{}0", second(8)),
+            )
+        });
+    }
+    assert_eq!(cluster.findings(), ["slow_host 0"]);
+}
+
+#[test]
+fn what_cannot_be_judged_is_not_called_healthy() {
+    let mut cluster = Cluster::new(0.01, 0);
+    cluster.run(&[vec![0, 1], vec![0, 2], vec![0, 3]], |_| 2.0);
+    cluster.run(&[vec![0, 3]], |_| 20.0);
+    let diagnosis = cluster.diagnose(None);
+    assert!(diagnosis.warnings[0].starts_with("the speed of node-0 is not judged"));
+    assert!(diagnosis.warnings[1].ends_with("see logs/node-0-node-3.log"));
+    assert!(
+        diagnosis
+            .to_text()
+            .contains("No fault was found in what could be judged")
+    );
+}

@@ -178,15 +178,20 @@ impl File {
     }
 
     /// A compiled schedule cannot obey a setting, and to ignore one would mislead.
+    /// Refuses a setting that only a source can take.
+    pub fn cannot_set(&self, setting: &str) -> Failure {
+        Failure::usage(format!(
+            "{} is compiled already, so {setting} cannot be set: leave it out, or give a source",
+            self.name()
+        ))
+    }
+
     fn check_no_settings(&self) -> Result<(), Failure> {
         for (key, _) in self.flags.settings() {
             if key == "size" && self.command_applies_size {
                 continue;
             }
-            return Err(Failure::usage(format!(
-                "{} is compiled already, so `{key}` cannot be set: give its source instead",
-                self.name()
-            )));
+            return Err(self.cannot_set(&format!("`{key}`")));
         }
         Ok(())
     }

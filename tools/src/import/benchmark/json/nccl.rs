@@ -50,7 +50,8 @@ pub fn read(report: &Value, transcript: &mut Transcript) {
     if rows_without_time > 0 {
         let rows = counted(rows_without_time, "result");
         transcript.warn(format!(
-            "left out {rows} with no `time` that fits its `size` and `alg_bw`"
+            "left out {rows} with no `time` that fits its `size` and `alg_bw`; \
+             a `cpu_time` is that of the launch alone, and is not read"
         ));
     }
     if !rows.is_empty() {
