@@ -132,6 +132,9 @@ impl<T: Transport> Executor<T> {
                     self.signal_after(fold, walk.band, &[pass])?;
                 }
             }
+            if pass.number + 1 < walk.pass_count {
+                self.transport.has_read_up_to(pass.end());
+            }
             // The writers only need to know if a later pass reuses this half of their memory.
             if pass.number + 2 < walk.pass_count {
                 self.signal_also_to(&walk.band.send_list.writers, pass.end())?;

@@ -20,6 +20,9 @@ pub trait Network: Send {
     /// lost, this call and every later one for that peer fail.
     fn receive(&mut self, peer: usize, message: &mut Vec<u8>) -> Result<bool, Error>;
 
+    /// Takes back a message that has been read, so that its buffer can hold another.
+    fn recycle(&mut self, _message: Vec<u8>) {}
+
     /// Says whether all that was sent has left, so that it needs no more help from this rank.
     fn is_flushed(&mut self) -> Result<bool, Error>;
 

@@ -5,6 +5,7 @@ mod bootstrap;
 mod interface;
 mod measuring;
 pub mod mpi;
+mod spare_buffers;
 pub mod tcp;
 
 pub use bootstrap::{Bootstrap, all_gather, fail_together};

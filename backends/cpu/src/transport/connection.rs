@@ -396,6 +396,13 @@ unsafe impl Transport for Connection {
         doorbell::ring(self.flags.headers.doorbell(self.flags.me));
     }
 
+    #[inline]
+    fn has_read_up_to(&mut self, tick: Tick) {
+        if let Some(remote) = &mut self.remote {
+            remote.forget_slots_up_to(tick);
+        }
+    }
+
     fn send(&mut self, peer: usize, tick: Tick, slots: &[SentSlot]) -> Result<(), Error> {
         self.remote().send(peer, tick, slots)
     }

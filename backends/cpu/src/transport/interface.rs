@@ -69,6 +69,10 @@ pub(crate) unsafe trait Transport {
     /// Waits until `peer` has reached `tick` or a later one.
     fn wait(&mut self, peer: usize, tick: Tick) -> Result<(), Error>;
 
+    /// Says that this rank will not read again what peers wrote up to `tick`. The buffers in which
+    /// that came from other hosts can then take the next messages while they are still in the cache.
+    fn has_read_up_to(&mut self, _tick: Tick) {}
+
     /// Waits for what the call's [`Completion`] asks, and until all messages have left.
     fn end(&mut self) -> Result<(), Error>;
 

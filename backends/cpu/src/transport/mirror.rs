@@ -1,78 +1,61 @@
 //! What a rank can see of the slots of its peers on other hosts.
 //!
-//! A slot is read in the very message that brought it. A message is therefore kept until newer ones
-//! have replaced all of its slots, and its buffer then takes another message.
+//! A slot is read in the very message that brought it. A message is therefore kept until all of its
+//! slots have been read or replaced, and its buffer then goes back to the network.
 
-use std::{mem, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
-/// The buffers that wait to be used again have at most this many bytes between them.
-const MAX_SPARE_BYTES: usize = 8 << 20;
+use super::interface::Tick;
+use crate::network::Network;
 
 #[derive(Default)]
 pub(super) struct Mirror {
     /// The slots of the current call, by their owner and their offset.
     slots: FxHashMap<(usize, usize), ArrivedSlot>,
-    /// The last of these is the most likely to be in the cache.
-    spare_buffers: Vec<Vec<u8>>,
-    spare_bytes: usize,
 }
 
-struct ArrivedSlot {
-    message: Arc<Vec<u8>>,
-    range: Range<usize>,
+pub(super) struct ArrivedSlot {
+    pub message: Arc<Vec<u8>>,
+    /// The slot's place in the message.
+    pub range: Range<usize>,
+    /// The tick that the message signals.
+    pub tick: Tick,
 }
 
 impl Mirror {
-    /// From now on, this `range` of the message is what `owner` has at `offset`.
+    /// From now on, this is what `owner` has at `offset`.
     pub fn show(
         &mut self,
         owner: usize,
         offset: usize,
-        message: &Arc<Vec<u8>>,
-        range: Range<usize>,
+        slot: ArrivedSlot,
+        network: &mut dyn Network,
     ) {
-        let message = message.clone();
-        let slot = ArrivedSlot { message, range };
         if let Some(replaced) = self.slots.insert((owner, offset), slot) {
-            self.release(replaced.message);
+            release(replaced.message, network);
         }
     }
 
     /// # Panics
-    /// If the slot has not arrived in this call.
+    /// If the slot has not arrived in this call, or has been forgotten.
     pub fn contents(&self, owner: usize, offset: usize) -> &[u8] {
         let slot = &self.slots[&(owner, offset)];
         &slot.message[slot.range.clone()]
     }
 
-    /// Forgets the slots of a call that has ended.
-    pub fn clear(&mut self) {
-        let mut slots = mem::take(&mut self.slots);
-        for (_, slot) in slots.drain() {
-            self.release(slot.message);
-        }
-        self.slots = slots;
-    }
-
-    /// Gives up one hold on a message.
-    pub fn release(&mut self, message: Arc<Vec<u8>>) {
-        if let Some(buffer) = Arc::into_inner(message) {
-            self.recycle(buffer);
+    /// Forgets the slots that came with this `tick` or an earlier one.
+    pub fn forget_up_to(&mut self, tick: Tick, network: &mut dyn Network) {
+        for (_, slot) in self.slots.extract_if(|_, slot| slot.tick <= tick) {
+            release(slot.message, network);
         }
     }
+}
 
-    pub fn recycle(&mut self, buffer: Vec<u8>) {
-        if self.spare_bytes + buffer.capacity() <= MAX_SPARE_BYTES {
-            self.spare_bytes += buffer.capacity();
-            self.spare_buffers.push(buffer);
-        }
-    }
-
-    pub fn spare_buffer(&mut self) -> Vec<u8> {
-        let buffer = self.spare_buffers.pop().unwrap_or_default();
-        self.spare_bytes -= buffer.capacity();
-        buffer
+/// Gives up one hold on a message.
+pub(super) fn release(message: Arc<Vec<u8>>, network: &mut dyn Network) {
+    if let Some(buffer) = Arc::into_inner(message) {
+        network.recycle(buffer);
     }
 }

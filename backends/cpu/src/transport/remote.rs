@@ -22,12 +22,12 @@
 //! message to the next. Members of one host compare their calls in shared memory. If the ranks do
 //! not all agree, then two members of a host or two neighbours on the ring must differ.
 
-use std::{collections::VecDeque, io::IoSlice, mem, sync::Arc};
+use std::{collections::VecDeque, io::IoSlice, sync::Arc};
 
 use super::{
     abort::AbortNotice,
     interface::{ARRIVED, SentSlot, Tick},
-    mirror::Mirror,
+    mirror::{self, ArrivedSlot, Mirror},
 };
 use crate::{error::Error, hosts::Hosts, network::Network, signature::Signature};
 
@@ -52,8 +52,6 @@ pub(super) struct Remote {
     has_unflushed_messages: bool,
     /// The buffer for all that comes before the contents of a message's slots.
     head: Vec<u8>,
-    /// The buffer for the next message that arrives.
-    incoming: Vec<u8>,
 }
 
 #[derive(Clone, Default)]
@@ -97,7 +95,6 @@ impl Remote {
             has_told_next_leader: false,
             has_unflushed_messages: false,
             head: vec![],
-            incoming: vec![],
         }
     }
 
@@ -158,7 +155,7 @@ impl Remote {
                 let shown = self.show_slots(peer, message);
                 shown.ok_or(Error::Garbled { position: peer })?;
             } else {
-                self.mirror.recycle(message);
+                self.network.recycle(message);
             }
         }
         Ok(true)
@@ -187,8 +184,12 @@ impl Remote {
         Ok(!self.has_unflushed_messages)
     }
 
+    pub fn forget_slots_up_to(&mut self, tick: Tick) {
+        self.mirror.forget_up_to(tick, &mut *self.network);
+    }
+
     pub fn end(&mut self, is_eager: bool) {
-        self.mirror.clear();
+        self.forget_slots_up_to(Tick::MAX);
         if is_eager {
             self.eager_calls.push(self.signature);
         } else {
@@ -214,9 +215,9 @@ impl Remote {
 
     /// Moves the next message from `peer` to its inbox, if one has arrived.
     fn receive(&mut self, peer: usize) -> Result<bool, Error> {
-        let has_arrived = self.network.receive(peer, &mut self.incoming)?;
+        let mut message = vec![];
+        let has_arrived = self.network.receive(peer, &mut message)?;
         if has_arrived {
-            let message = mem::replace(&mut self.incoming, self.mirror.spare_buffer());
             self.inboxes[peer].messages.push_back(message);
         }
         Ok(has_arrived)
@@ -256,16 +257,21 @@ impl Remote {
     fn show_slots(&mut self, peer: usize, message: Vec<u8>) -> Option<()> {
         let message = Arc::new(message);
         let mut rest = &message[..];
-        MessageHeader::read(&mut rest)?;
+        let tick = MessageHeader::read(&mut rest)?.tick;
         let [slots] = read_words(&mut rest)?;
         let mut table = rest.split_off(..(slots as usize).checked_mul(2 * size_of::<u64>())?)?;
         while let Some([offset, length]) = read_words(&mut table) {
             let start = message.len() - rest.len();
             let contents = rest.split_off(..length as usize)?;
-            let range = start..start + contents.len();
-            self.mirror.show(peer, offset as usize, &message, range);
+            let slot = ArrivedSlot {
+                message: message.clone(),
+                range: start..start + contents.len(),
+                tick,
+            };
+            self.mirror
+                .show(peer, offset as usize, slot, &mut *self.network);
         }
-        self.mirror.release(message);
+        mirror::release(message, &mut *self.network);
         Some(())
     }
 }

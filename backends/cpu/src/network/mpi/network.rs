@@ -12,14 +12,20 @@ use std::{collections::VecDeque, io::IoSlice, mem, thread, time::Duration};
 use rustc_hash::FxHashMap;
 
 use super::world::{Mailbox, PendingReceive, PendingSend, World};
-use crate::{backoff::Polling, error::Error, network::interface::Network};
+use crate::{
+    backoff::Polling,
+    error::Error,
+    network::{
+        interface::Network,
+        spare_buffers::{MAX_SHORT_BYTES, SpareBuffers},
+    },
+};
 
-const MAX_SPARE_BUFFERS: usize = 4;
 /// This holds all that a pass sends to one peer, unless its group has more than the default memory.
 const SEGMENT_BYTES: usize = 576 << 10;
+/// So many short sends may start before any is asked whether it is done.
+const SENDS_BEFORE_POLLING: usize = 4;
 const TRAILER_BYTES: usize = 1 + size_of::<u64>();
-/// A shorter segment is copied, so that it does not keep a whole buffer from its next use.
-const MAX_COPIED_BYTES: usize = 16 << 10;
 
 pub(super) struct MpiNetwork {
     world: &'static World,
@@ -28,11 +34,9 @@ pub(super) struct MpiNetwork {
     pub peers: Vec<Mailbox>,
     /// Each send with the position of its receiver, the oldest first.
     pending: VecDeque<(usize, PendingSend)>,
-    spare_buffers: Vec<Vec<u8>>,
+    spare_buffers: SpareBuffers,
     /// A rank waits for one peer at a time, and this has the position of that peer.
     awaited: Option<(usize, PendingReceive)>,
-    /// The buffer for the next segment that arrives.
-    segment: Vec<u8>,
     /// The segments that have come of messages which are not whole yet, by their sender.
     unfinished: FxHashMap<usize, Vec<u8>>,
 }
@@ -45,29 +49,54 @@ impl MpiNetwork {
             own: world.open_mailbox()?,
             peers: vec![],
             pending: VecDeque::new(),
-            spare_buffers: vec![],
+            spare_buffers: SpareBuffers::default(),
             awaited: None,
-            segment: vec![],
             unfinished: FxHashMap::default(),
         })
     }
 
-    /// Replaces `self.segment` with the next one from `peer`, if one has arrived.
-    fn receive_segment(&mut self, peer: usize) -> Result<bool, Error> {
-        match &mut self.awaited {
-            Some((awaited, receive)) if *awaited == peer => {
-                if !self.world.has_arrived(receive)? {
-                    return Ok(false);
-                }
-                self.segment = mem::take(&mut receive.buffer);
-                self.awaited = None;
-                Ok(true)
+    /// Returns the next segment from `peer`, if one has arrived.
+    fn receive_segment(&mut self, peer: usize) -> Result<Option<Vec<u8>>, Error> {
+        if let Some((awaited, receive)) = &mut self.awaited
+            && *awaited == peer
+        {
+            if !self.world.has_arrived(receive)? {
+                return Ok(None);
             }
-            _ => {
-                let source = self.peers[peer].world_rank;
-                self.world.receive(source, self.own.tag, &mut self.segment)
-            }
+            return Ok(self.awaited.take().map(|(_, receive)| receive.buffer));
         }
+        let source = self.peers[peer].world_rank;
+        let mut segment = self.spare_buffers.take(SEGMENT_BYTES);
+        if self.world.receive(source, self.own.tag, &mut segment)? {
+            return Ok(Some(segment));
+        }
+        self.spare_buffers.put(segment);
+        Ok(None)
+    }
+
+    /// Returns the message that this segment from `peer` completes, if it completes one.
+    fn add_segment(&mut self, peer: usize, mut segment: Vec<u8>) -> Option<Vec<u8>> {
+        let serial = self.own.serial.to_le_bytes();
+        let [contents @ .., more_follow] = segment.strip_suffix(&serial)? else {
+            return None;
+        };
+        let is_last = *more_follow == 0;
+        let mut message = match self.unfinished.remove(&peer) {
+            Some(start) => start,
+            None if is_last && contents.len() > MAX_SHORT_BYTES => {
+                segment.truncate(contents.len());
+                return Some(segment);
+            }
+            // A short message is copied, so that it does not keep a long buffer from its next use.
+            None => self.spare_buffers.take(contents.len()),
+        };
+        message.extend(contents);
+        self.spare_buffers.put(segment);
+        if is_last {
+            return Some(message);
+        }
+        self.unfinished.insert(peer, message);
+        None
     }
 }
 
@@ -78,15 +107,14 @@ impl Network for MpiNetwork {
         let mut parts = parts.iter();
         let mut part: &[u8] = &[];
         loop {
+            let length = bytes_left.min(SEGMENT_BYTES);
             // This takes back the buffers of finished sends. A long call would otherwise keep them all.
-            if self.spare_buffers.is_empty() {
+            if length > MAX_SHORT_BYTES || self.pending.len() >= SENDS_BEFORE_POLLING {
                 self.is_flushed()?;
             }
             // MPI may read a message even after its call has failed, so it cannot have the caller's memory.
-            let mut segment = self.spare_buffers.pop().unwrap_or_default();
-            let length = bytes_left.min(SEGMENT_BYTES);
-            segment.clear();
-            segment.reserve(length + TRAILER_BYTES);
+            let mut segment = self.spare_buffers.take(length + TRAILER_BYTES);
+            segment.reserve_exact(length + TRAILER_BYTES);
             while segment.len() < length {
                 if part.is_empty() {
                     part = parts.next().expect("the parts have that many bytes");
@@ -108,8 +136,7 @@ impl Network for MpiNetwork {
 
     fn expect(&mut self, peer: usize) -> Result<(), Error> {
         if self.awaited.is_none() {
-            let mut buffer = mem::take(&mut self.segment);
-            buffer.clear();
+            let mut buffer = self.spare_buffers.take(SEGMENT_BYTES);
             buffer.reserve_exact(SEGMENT_BYTES + TRAILER_BYTES);
             let source = self.peers[peer].world_rank;
             let receive = self.world.start_receiving(source, self.own.tag, buffer)?;
@@ -119,28 +146,17 @@ impl Network for MpiNetwork {
     }
 
     fn receive(&mut self, peer: usize, message: &mut Vec<u8>) -> Result<bool, Error> {
-        while self.receive_segment(peer)? {
-            let serial = self.own.serial.to_le_bytes();
-            let Some([contents @ .., more_follow]) = self.segment.strip_suffix(&serial) else {
-                continue;
-            };
-            if *more_follow != 0 {
-                self.unfinished.entry(peer).or_default().extend(contents);
-                continue;
+        while let Some(segment) = self.receive_segment(peer)? {
+            if let Some(whole) = self.add_segment(peer, segment) {
+                self.recycle(mem::replace(message, whole));
+                return Ok(true);
             }
-            if let Some(start) = self.unfinished.remove(&peer) {
-                *message = start;
-                message.extend(contents);
-            } else if contents.len() <= MAX_COPIED_BYTES {
-                message.clear();
-                message.extend(contents);
-            } else {
-                self.segment.truncate(contents.len());
-                mem::swap(message, &mut self.segment);
-            }
-            return Ok(true);
         }
         Ok(false)
+    }
+
+    fn recycle(&mut self, message: Vec<u8>) {
+        self.spare_buffers.put(message);
     }
 
     fn is_flushed(&mut self) -> Result<bool, Error> {
@@ -148,9 +164,7 @@ impl Network for MpiNetwork {
             if !self.world.is_done(send)? {
                 return Ok(false);
             }
-            if self.spare_buffers.len() < MAX_SPARE_BUFFERS {
-                self.spare_buffers.push(mem::take(&mut send.message));
-            }
+            self.spare_buffers.put(mem::take(&mut send.message));
             self.pending.pop_front();
         }
         Ok(true)

@@ -9,7 +9,11 @@ use std::{
 
 use super::stream::MessageStream;
 use crate::{
-    backoff::Polling, error::Error, network::interface::Network, stopwatch::Stopwatch, system,
+    backoff::Polling,
+    error::Error,
+    network::{interface::Network, spare_buffers::SpareBuffers},
+    stopwatch::Stopwatch,
+    system,
 };
 
 /// A rank that leaves waits this long for its peers to take its last data, or the notice that says
@@ -21,6 +25,7 @@ pub(super) struct TcpNetwork {
     streams: Vec<Option<MessageStream>>,
     /// The peers whose streams have unsent messages.
     unflushed: Vec<usize>,
+    spare_buffers: SpareBuffers,
 }
 
 impl TcpNetwork {
@@ -29,8 +34,11 @@ impl TcpNetwork {
         for (peer, socket) in sockets {
             streams[peer] = Some(MessageStream::new(socket)?);
         }
-        let unflushed = vec![];
-        Ok(TcpNetwork { streams, unflushed })
+        Ok(TcpNetwork {
+            streams,
+            unflushed: vec![],
+            spare_buffers: SpareBuffers::default(),
+        })
     }
 
     fn stream(&mut self, peer: usize) -> &mut MessageStream {
@@ -61,12 +69,19 @@ impl Network for TcpNetwork {
     }
 
     fn receive(&mut self, peer: usize, message: &mut Vec<u8>) -> Result<bool, Error> {
-        let has_arrived = self.stream(peer).receive(message).map_err(lost(peer))?;
+        let stream = self.streams[peer].as_mut();
+        let stream = stream.expect("messages only come from other hosts");
+        let received = stream.receive(message, &mut self.spare_buffers);
+        let has_arrived = received.map_err(lost(peer))?;
         if !has_arrived {
             // The peer may be waiting for the rest of a message before it answers.
             self.flush_all()?;
         }
         Ok(has_arrived)
+    }
+
+    fn recycle(&mut self, message: Vec<u8>) {
+        self.spare_buffers.put(message);
     }
 
     fn is_flushed(&mut self) -> Result<bool, Error> {

@@ -11,7 +11,7 @@ use std::{
 
 use socket2::{SockRef, TcpKeepalive};
 
-use crate::system;
+use crate::{network::spare_buffers::SpareBuffers, system};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 /// A message of up to this size arrives with its length, in one system call.
@@ -88,17 +88,23 @@ impl MessageStream {
     }
 
     /// Replaces `message` with the next one, if all of that has arrived.
-    pub fn receive(&mut self, message: &mut Vec<u8>) -> io::Result<bool> {
+    pub fn receive(
+        &mut self,
+        message: &mut Vec<u8>,
+        spare_buffers: &mut SpareBuffers,
+    ) -> io::Result<bool> {
         if !read_up_to(&mut self.reader, &mut self.length, LENGTH_BYTES)? {
             return Ok(false);
         }
         let length = self.length[..].try_into().expect("it has four bytes");
         let length = u32::from_le_bytes(length) as usize;
+        if self.contents.capacity() == 0 {
+            self.contents = spare_buffers.take(length);
+        }
         if !read_up_to(&mut self.reader, &mut self.contents, length)? {
             return Ok(false);
         }
-        mem::swap(message, &mut self.contents);
-        self.contents.clear();
+        spare_buffers.put(mem::replace(message, mem::take(&mut self.contents)));
         self.length.clear();
         Ok(true)
     }
