@@ -86,6 +86,15 @@ fn a_board_is_a_full_mesh_in_every_form() {
 }
 
 #[test]
+fn a_cell_may_fill_its_column() {
+    let types = amd_table("LINK TYPE", 3, &|_, _| "XGMI");
+    let apart = amd_table("NUMA BW", 3, &|_, _| "76000-1216000");
+    let joined = apart.replace("1216000  ", "1216000");
+    let rate = |table: &str| import(&(types.clone() + table), "--gpu mi355x").rate(0, 2);
+    assert_eq!(rate(&joined), rate(&apart));
+}
+
+#[test]
 fn only_pairs_with_a_link_of_their_own_are_joined() {
     let counted = import(&sample(), "--gpu mi250x");
     assert_eq!(counted.rates_from_first([1, 2, 3]), [144.0, 36.0, 0.0]);
