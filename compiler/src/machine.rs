@@ -163,11 +163,12 @@ fn faulty_chips(topology: &Topology) -> FxHashSet<Rank> {
 /// Returns the indices of the axes of a torus or grid that `ranks` extend along.
 pub fn rotatable_axes(topology: &Topology, ranks: &[Rank]) -> Vec<usize> {
     let layers = topology.layers().iter();
-    let is_rotatable = |layer: &Layer| {
-        let is_direct = layer.axis.scope != Scope::Chip && !layer.axis.wiring.is_switched();
-        is_direct && extends_along(layer, ranks)
-    };
+    let is_rotatable = |layer: &Layer| links_chips_directly(layer) && extends_along(layer, ranks);
     layers.positions(is_rotatable).collect()
+}
+
+pub fn links_chips_directly(layer: &Layer) -> bool {
+    layer.axis.scope != Scope::Chip && !layer.axis.wiring.is_switched()
 }
 
 pub fn extends_along(layer: &Layer, ranks: &[Rank]) -> bool {

@@ -76,8 +76,8 @@ impl Gate<'_> {
                 FixedOrder::LastResort => return self.check_not_disabled(algorithm, shape),
             }
         }
-        let is_pairwise = self.order == Order::Tree && self.kind.reduces();
-        if is_pairwise {
+        let sums_as_a_tree = self.order == Order::Tree && self.kind.reduces();
+        if sums_as_a_tree {
             match spec.tree_order {
                 TreeOrder::Yes => {}
                 TreeOrder::No => return Err(Refusal::TreeOrder),
@@ -89,7 +89,7 @@ impl Gate<'_> {
         }
         for &need in spec.needs {
             // The pairwise sum may not fit the nodes, and then groups have to ignore them.
-            let is_waived = is_pairwise && need == Need::OneNodeOrOneRankOnEach;
+            let is_waived = sums_as_a_tree && need == Need::OneNodeOrOneRankOnEach;
             if !is_waived {
                 needs::check(need, shape)?;
             }

@@ -1,16 +1,13 @@
 //! Runs the same phases with each axis of a torus first in turn, to keep all its links busy.
 
 use itertools::Itertools;
-use kanga_ir::{Kind, Topology, topology::Scope};
+use kanga_ir::{Kind, Topology};
 
-use crate::outline::Phase;
+use crate::{machine::links_chips_directly, outline::Phase};
 
 /// Returns one track for each rotation, or `None` if the phases cannot be rotated.
 pub fn rotations(topology: &Topology, phases: &[Phase]) -> Option<Vec<Vec<Phase>>> {
-    let is_direct = |&axis: &usize| {
-        let axis = &topology.layers()[axis].axis;
-        axis.scope != Scope::Chip && !axis.wiring.is_switched()
-    };
+    let is_direct = |&axis: &usize| links_chips_directly(&topology.layers()[axis]);
     let axes = phases.iter().filter_map(axis_of).filter(is_direct);
     let axes = axes.unique().collect_vec();
     let (scatters, mut gathers): (Vec<Phase>, Vec<Phase>) =

@@ -1,7 +1,7 @@
 """Times torch.distributed on kanga and on gloo, taking turns in one job. It fails if the all-reduce misses a target.
 
-    torchrun --standalone --nproc-per-node 2 frontends/python/bench/versus_gloo.py [--busy 8] [--all]
-    tools/checks/hosts/cluster 2 launch 12 python frontends/python/bench/versus_gloo.py
+torchrun --standalone --nproc-per-node 2 frontends/python/bench/versus_gloo.py [--busy 8] [--all]
+tools/checks/hosts/cluster 2 launch 12 python frontends/python/bench/versus_gloo.py
 """
 
 import argparse

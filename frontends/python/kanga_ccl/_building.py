@@ -84,6 +84,8 @@ def build(
         raise TypeError("after the source, give one or more functions that are decorated with @kanga_ccl.algorithm")
     if isinstance(source, int):
         kinds = dict.fromkeys(it.kind for it in algorithms)
+        if "permute" in kinds and "pairs" not in settings:
+            raise TypeError("a permute needs its senders and receivers, as in pairs=[[0, 1], [1, 0]]")
         source = _native.assumed_machine(source) + "".join(f"\ncollective {kind} = {kind}()" for kind in kinds)
     return _native.build(_source_request(source, collective, max_sources, settings), algorithms)
 

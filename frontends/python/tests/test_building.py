@@ -331,3 +331,8 @@ def test_the_page_on_writing_algorithms(tmp_path):
     printed = re.sub(r"\S*mine.py:\d+", "mine.py", done.stdout)
     quoted = re.sub(r"mine.py:\d+", "mine.py", "".join(re.findall(r"(?ms)^```text printed\n(.*?)^```", page)))
     assert quoted and {*map(str.strip, quoted.splitlines())} - {*map(str.strip, printed.splitlines()), "..."} == set()
+
+
+def test_a_permute_on_a_number_of_ranks_asks_for_its_pairs():
+    with pytest.raises(TypeError, match="pairs="):
+        kanga_ccl.build(4, kanga_ccl.algorithm("permute")(print))

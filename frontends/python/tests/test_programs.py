@@ -106,7 +106,9 @@ def test_members_meet_at_an_address():
             communicator.all_reduce(data := array.array("i", [position + 1] * 300_000))
         print(set(data))"""
     members = [
-        subprocess.Popen([sys.executable, "-c", program, str(position)], stdout=PIPE, env={**os.environ, "KANGA_HOST": host})
+        subprocess.Popen(
+            [sys.executable, "-c", program, str(position)], stdout=PIPE, env={**os.environ, "KANGA_HOST": host}
+        )
         for position, host in enumerate("aab")
     ]
     assert [member.communicate(timeout=120)[0] for member in members] == [b"{6}\n"] * 3
