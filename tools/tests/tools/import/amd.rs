@@ -88,8 +88,8 @@ fn a_board_is_a_full_mesh_in_every_form() {
 #[test]
 fn a_cell_may_fill_its_column() {
     let types = amd_table("LINK TYPE", 3, &|_, _| "XGMI");
-    let apart = amd_table("NUMA BW", 3, &|_, _| "76000-1216000");
-    let joined = apart.replace("1216000  ", "1216000");
+    let apart = amd_table("NUMA BW", 3, &|_, _| "608000-608000");
+    let joined = apart.replace("608000  ", "608000");
     let rate = |table: &str| import(&(types.clone() + table), "--gpu mi355x").rate(0, 2);
     assert_eq!(rate(&joined), rate(&apart));
 }

@@ -73,7 +73,7 @@ fn nvlinks_need_a_model_that_fits() {
     assert_refused(
         &file,
         "",
-        "give --gpu MODEL, one of h100, h200, gh200, h20, b200, gb200, b300",
+        "give --gpu MODEL, one of h100, h200, gh200, h20, b100, b200, gb200, b300",
     );
     assert_refused(&file, "--gpu a100", "--gpu a100 does not fit");
     assert_refused(&uniform_matrix(8, "NV99"), "", "than any model");
