@@ -105,7 +105,7 @@ pub fn layout_axis_names(source: Source) -> Result<Vec<String>, Diagnostics> {
 }
 
 /// Returns two members of a group of which the first cannot reach the second, even by relays.
-/// The groups of a [`Request`] must have no such pair.
+/// The groups of a [`crate::Request`] must have no such pair.
 pub fn disconnected_pair(topology: &Topology, groups: &[Vec<Rank>]) -> Option<(Rank, Rank)> {
     let gap = Connectivity::new(topology).find_gap(groups)?;
     Some((gap.from, gap.to))
