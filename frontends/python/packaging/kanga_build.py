@@ -50,8 +50,8 @@ def build_editable(*arguments: Any, **options: Any) -> str:
 def add_library() -> None:
     if sys.platform != "linux":
         return
-    # With the command's package named too, the dependencies get the features that maturin's build then asks for.
-    packages = ["--lib", "--package", "kanga-nccl", "--package", "kanga"]
+    # With the module's package named too, the dependencies get the features that maturin's build then asks for.
+    packages = ["--lib", "--package", "kanga-nccl", "--package", "kanga-python"]
     command = ["cargo", "build", "--release", *packages, "--message-format", "json-render-diagnostics"]
     messages = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     files = [name for line in messages.splitlines() for name in json.loads(line).get("filenames", [])]

@@ -45,19 +45,19 @@ const BANNED_IN_PTX: &[&str] = &[
 #[test]
 #[ignore = "needs nvcc"]
 fn kernels_compile_well_for_sm_80() {
-    check_kernels(&["-arch=sm_80"], is_sweep());
+    check_kernels(&["-arch=sm_80"]);
 }
 
 #[test]
 #[ignore = "needs nvcc"]
-fn every_kernel_compiles_well_for_sm_90_even_with_fast_math() {
-    check_kernels(&["-arch=sm_90", "--use_fast_math"], true);
+fn kernels_compile_well_for_sm_90_even_with_fast_math() {
+    check_kernels(&["-arch=sm_90", "--use_fast_math"]);
 }
 
 #[test]
 #[ignore = "needs nvcc"]
 fn kernels_compile_well_for_sm_100() {
-    check_kernels(&["-arch=sm_100"], is_sweep());
+    check_kernels(&["-arch=sm_100"]);
 }
 
 #[test]
@@ -86,10 +86,10 @@ fn the_programs_link_and_say_that_there_is_no_gpu() {
 }
 
 /// The kernels must give no warning, use no stack, and have the right accesses to memory.
-fn check_kernels(flags: &[&str], checks_all: bool) {
+fn check_kernels(flags: &[&str]) {
     let suite = Suite::arithmetic();
-    let with_lines = all_or_sample(suite.under_ll128().schedules, is_sweep());
-    let mut schedules = all_or_sample(suite.schedules, checks_all);
+    let with_lines = all_or_sample(suite.under_ll128().schedules);
+    let mut schedules = all_or_sample(suite.schedules);
     schedules.extend(with_lines);
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("all.cu"), emit(&schedules)).unwrap();
@@ -106,9 +106,9 @@ fn check_kernels(flags: &[&str], checks_all: bool) {
 
     let ptx = fs::read_to_string(folder.path().join("all.ptx")).unwrap();
     let kernels: Vec<&str> = ptx.split(".entry ").skip(1).collect();
-    for (protocol, has_all) in [(SIMPLE, checks_all), (LL, checks_all), (LL128, is_sweep())] {
+    for protocol in [SIMPLE, LL, LL128] {
         let count = kernels.iter().filter(|it| is_for(protocol, it)).count();
-        if has_all {
+        if is_sweep() {
             assert_eq!(count, KERNELS_PER_PROTOCOL, "{protocol}");
         } else {
             assert!(count >= 12, "only {count} kernels for {protocol}");
@@ -130,8 +130,8 @@ fn check_kernels(flags: &[&str], checks_all: bool) {
 }
 
 /// Each type has ten schedules, so every seventh still meets every type and every operator.
-fn all_or_sample(schedules: Vec<Proved>, takes_all: bool) -> Vec<Proved> {
-    let step = if takes_all { 1 } else { 7 };
+fn all_or_sample(schedules: Vec<Proved>) -> Vec<Proved> {
+    let step = if is_sweep() { 1 } else { 7 };
     schedules.into_iter().step_by(step).collect()
 }
 

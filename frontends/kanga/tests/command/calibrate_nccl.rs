@@ -185,6 +185,8 @@ impl Run {
         let ranks = (0..hosts).flat_map(|host| 8 * host..8 * host + gpus);
         let group = format!("{:?}", ranks.collect::<Vec<_>>());
         let mut source = machine.to_owned();
+        // The searches would take most of the time, and do not change what is expected of NCCL.
+        source += "\npolicy { disable = [planned, synth] }";
         for size in sizes() {
             let call = format!("all_reduce(size = {size}, groups = [{group}], algorithm = ring)");
             writeln!(source, "\ncollective c{size} = {call}").unwrap();

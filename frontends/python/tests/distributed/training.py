@@ -77,7 +77,7 @@ def check_uneven_inputs_averaged_over_the_ranks_that_remain(rank, size):
 def check_tensor_parallelism(rank, size):
     def run(group):
         torch.manual_seed(0)
-        model = nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 2))
+        model = nn.Sequential(nn.Linear(4, 2 * size), nn.ReLU(), nn.Linear(2 * size, 2))
         mesh = DeviceMesh.from_group(group or dist.group.WORLD, "cpu")
         parallelize_module(model, mesh, {"0": ColwiseParallel(), "2": RowwiseParallel()})
         optimizer, inputs, losses = torch.optim.SGD(model.parameters(), lr=0.1), torch.randn(3, 4), []
