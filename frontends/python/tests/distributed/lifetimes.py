@@ -56,6 +56,8 @@ def check_that_time_spent_stopped_is_not_counted(rank, size):
 
 
 def check_ctrl_c(rank, size):
+    # A process that a shell starts in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for interrupted, is_async in (0, False), (size - 1, False), (size - 1, True):
         group = dist.new_group()
         if rank == interrupted:
