@@ -104,17 +104,3 @@ impl Targets<'_> {
         ))
     }
 }
-
-/// Refuses every flag that names a part of a file, for a request that has no file.
-pub(super) fn refuse_all(report: &mut Report, flags: &Flags) {
-    for Flag { subject, key, .. } in &flags.specific {
-        let error = match subject {
-            Some(subject) => {
-                let text = format!("{}.{}", subject.text, key.text);
-                words::unknown("setting", &text, subject.span.to(key.span), &ALL_KEYS)
-            }
-            None => words::unknown("setting", &key.text, key.span, &ALL_KEYS),
-        };
-        report.add(error.note("only the keys of a collective or a policy can be set here"));
-    }
-}

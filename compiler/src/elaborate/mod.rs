@@ -77,10 +77,10 @@ pub fn elaborate(source: Source, overrides: &Overrides) -> Result<Program, Diagn
 }
 
 /// Returns the policy that the command line's settings give alone, for a request with no source.
+/// It passes over those that name a part of a file, which [`elaborate`] checks.
 pub fn policy_of(overrides: &Overrides) -> Result<Policy, Diagnostics> {
     let mut report = Report::default();
     let flags = Flags::read(&mut report, &overrides.settings);
-    flag_targets::refuse_all(&mut report, &flags);
     check_usage(&mut report)?;
     Ok(flags.settings.apply_to(Policy::default()))
 }

@@ -179,11 +179,9 @@ fn changes_the_source(input: &Input) -> bool {
 }
 
 fn fit(input: &Input, inputs: &Inputs) -> Result<Calibration, Failure> {
-    let mut settings = input.settings();
-    settings.retain(|(key, _)| is_general_key(key));
     let overrides = Overrides {
         collective: None,
-        settings,
+        settings: input.settings(),
     };
     let is_set = |key| {
         let mut settings = overrides.settings.iter();
