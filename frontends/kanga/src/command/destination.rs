@@ -35,6 +35,20 @@ impl Destination {
         })
     }
 
+    /// Does as [`Destination::new`] for a command that prints something else, and so refuses `-`
+    /// with this message.
+    pub fn only_a_file(
+        flag: &'static str,
+        path: Option<&Path>,
+        force: bool,
+        refusal: &str,
+    ) -> Result<Option<Destination>, Failure> {
+        if path.is_some_and(files::is_standard) {
+            return Err(Failure::usage(refusal));
+        }
+        Ok(Destination::new(flag, path, force))
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

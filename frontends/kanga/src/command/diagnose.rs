@@ -114,13 +114,11 @@ impl Diagnose {
         flag: &'static str,
         path: &Option<PathBuf>,
     ) -> Result<Option<Destination>, Failure> {
-        let Some(path) = path else {
+        let refusal =
+            format!("the findings go to standard output, so give {flag} the name of a file");
+        let destination = Destination::only_a_file(flag, path.as_deref(), self.force, &refusal)?;
+        let Some(destination) = destination else {
             return Ok(None);
-        };
-        let Some(destination) = Destination::new(flag, Some(path), self.force) else {
-            return Err(Failure::usage(format!(
-                "the findings go to standard output, so give {flag} the name of a file"
-            )));
         };
         if self.output == self.heat_map {
             return Err(Failure::usage("give -o and --heat-map different names"));

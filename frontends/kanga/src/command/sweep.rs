@@ -7,8 +7,7 @@ use kanga_compiler::{Target, layout_axis_names};
 use kanga_tools::sweep::{self, Combinations, Subject, Variation, chart, csv, json, table};
 
 use super::{
-    destination::Destination, failure::Failure, files, flags::Input, input, output,
-    progress::Progress,
+    destination::Destination, failure::Failure, flags::Input, input, output, progress::Progress,
 };
 
 #[derive(Args)]
@@ -114,12 +113,8 @@ pub fn sweep(arguments: &Sweep) -> Result<(), Failure> {
 /// A sweep can take long, so a file that cannot be written is refused before it starts.
 fn chart_file(arguments: &Sweep) -> Result<Option<Destination>, Failure> {
     let path = arguments.chart.as_deref();
-    if path.is_some_and(files::is_standard) {
-        return Err(Failure::usage(
-            "the rows go to standard output, so --chart needs a file, such as sweep.svg",
-        ));
-    }
-    let file = Destination::new("--chart", path, arguments.force);
+    let refusal = "the rows go to standard output, so --chart needs a file, such as sweep.svg";
+    let file = Destination::only_a_file("--chart", path, arguments.force, refusal)?;
     if let Some(file) = &file {
         file.check_is_none_of(arguments.input.paths())?;
         file.check_replaceable()?;

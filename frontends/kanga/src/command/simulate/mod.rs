@@ -14,7 +14,6 @@ use late::Late;
 use super::{
     destination::Destination,
     failure::Failure,
-    files,
     flags::{self, Input},
     input::{self, Keep},
     output,
@@ -136,12 +135,8 @@ fn simulate_one(
 
 fn trace_file(arguments: &Simulate) -> Result<Option<Destination>, Failure> {
     let path = arguments.trace.as_deref();
-    if path.is_some_and(files::is_standard) {
-        return Err(Failure::usage(
-            "the results go to standard output, so --trace needs a file, such as trace.json",
-        ));
-    }
-    let file = Destination::new("--trace", path, arguments.force);
+    let refusal = "the results go to standard output, so --trace needs a file, such as trace.json";
+    let file = Destination::only_a_file("--trace", path, arguments.force, refusal)?;
     if let Some(file) = &file {
         file.check_is_none_of(arguments.input.paths())?;
     }
