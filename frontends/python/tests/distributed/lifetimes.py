@@ -77,6 +77,9 @@ def check_destroying_and_starting_again(rank, size):
     for _ in range(3):
         group, tensor = dist.group.WORLD, torch.ones(1)
         work = dist.all_reduce(tensor, async_op=True)
+        if rank == 0:
+            # The others start again while rank 0 is still in the old group.
+            time.sleep(0.1)
         dist.destroy_process_group()
         assert work.is_completed() and tensor == size
         with pytest.raises(RuntimeError, match="has been destroyed"):
