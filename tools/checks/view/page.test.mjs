@@ -7,6 +7,16 @@ import { startChromium } from "./tab.mjs";
 const tab = await startChromium();
 const { page } = tab;
 
+test("a rank that only sends is said to have no instruction", async () => {
+  await tab.open(`topology t { node { gpu = switch(2, bandwidth = 1 GB/s) } }
+    collective c = reduce(size = 1 kB, root = 1, algorithm = ring, slices = 1, channels = 1)`);
+  await tab.shows("#details", "r0 receivesnothingr0 sendsto r1");
+  assert.ok(await page.locator("#no-instructions").isVisible());
+  await page.locator("#rank").fill("1");
+  await tab.shows("#listing", "r1.out = ");
+  assert.ok(await page.locator("#no-instructions").isHidden());
+});
+
 test("keys step through a ring, whose arrows, chunks and loads follow", async () => {
   await tab.open(RING);
   await tab.shows("#facts", /Predicted time12 µs.*Bus bandwidth500 MB\/s/);

@@ -72,4 +72,5 @@ function showInstructions({ band, step, rank }) {
   byId("listing").textContent = lines.join("\n");
   byId("listing").hidden = lines.length === 0;
   byId("unlisted").hidden = Boolean(band.listing);
+  byId("no-instructions").hidden = !band.listing || step === 0 || lines.length > 0;
 }
