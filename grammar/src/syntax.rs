@@ -122,6 +122,14 @@ pub struct Argument {
     pub value: Value,
 }
 
+impl Argument {
+    /// Whether its name is the [same word](same_word) as `key`.
+    pub fn has_key(&self, key: &str) -> bool {
+        let name = self.name.as_ref();
+        name.is_some_and(|name| same_word(&name.text, key))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Value {
     pub shape: Shape,

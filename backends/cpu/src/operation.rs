@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use kanga_ir::{Accumulate, DType, Op, WideType};
+use kanga_ir::{Accumulate, DType, Op, WideType, order_matters};
 use strum::{Display, EnumString, FromRepr, VariantArray};
 
 /// Everything about a call, apart from its collective and its buffers, that all ranks must agree on.
@@ -146,21 +146,28 @@ impl ElementType {
 }
 
 impl Operator {
-    /// Whether it rounds numbers of this type, so that their order can change the result.
-    pub(crate) fn rounds(self, dtype: DType) -> bool {
-        dtype.is_float() && matches!(self, Operator::Sum | Operator::Prod | Operator::Avg)
+    /// Whether the order in which it folds numbers of this type can change the result.
+    pub(crate) fn order_matters(self, dtype: DType) -> bool {
+        self.to_op().is_some_and(|op| order_matters(dtype, op))
     }
 
     /// Returns the type of the partial sums of `dtype`, if that is wider.
     #[inline]
     pub(crate) fn wide_type(self, dtype: DType, accumulate: Accumulate) -> Option<WideType> {
-        let op = match self {
-            Operator::Sum => Op::Sum,
-            Operator::Prod => Op::Prod,
-            Operator::Avg => Op::Avg,
-            _ => return None,
-        };
-        WideType::of(dtype, op, accumulate)
+        WideType::of(dtype, self.to_op()?, accumulate)
+    }
+
+    /// Returns `None` for the bitwise operators, which a schedule cannot name.
+    #[inline]
+    fn to_op(self) -> Option<Op> {
+        match self {
+            Operator::Sum => Some(Op::Sum),
+            Operator::Prod => Some(Op::Prod),
+            Operator::Min => Some(Op::Min),
+            Operator::Max => Some(Op::Max),
+            Operator::Avg => Some(Op::Avg),
+            Operator::BitwiseAnd | Operator::BitwiseOr | Operator::BitwiseXor => None,
+        }
     }
 }
 

@@ -207,10 +207,7 @@ fn scale_protocol_latencies(call: &mut Call, new_latency: &Value) {
 
 fn all_links_give(graph: &Definition, key: &str) -> bool {
     graph.body.iter().flatten().all(|item| match item {
-        Item::Link(link) => link
-            .arguments
-            .iter()
-            .any(|it| syntax_edits::has_key(it, key)),
+        Item::Link(link) => link.arguments.iter().any(|it| it.has_key(key)),
         _ => true,
     })
 }

@@ -1,6 +1,6 @@
 //! Changes the syntax of an axis before it is read, so that all its checks apply to the change too.
 
-use kanga_grammar::{Argument, Call, Shape, Value, Word, same_word};
+use kanga_grammar::{Argument, Call, Shape, Value, Word};
 
 use crate::Span;
 
@@ -27,17 +27,12 @@ pub(super) fn argument<'a>(wiring: &'a Call, key: &str) -> Option<&'a Value> {
     let found = wiring
         .arguments
         .iter()
-        .find(|argument| has_key(argument, key));
+        .find(|argument| argument.has_key(key));
     found.map(|argument| &argument.value)
 }
 
 pub(super) fn remove_argument(wiring: &mut Call, key: &str) {
-    wiring.arguments.retain(|argument| !has_key(argument, key));
-}
-
-pub(super) fn has_key(argument: &Argument, key: &str) -> bool {
-    let name = argument.name.as_ref();
-    name.is_some_and(|name| same_word(&name.text, key))
+    wiring.arguments.retain(|argument| !argument.has_key(key));
 }
 
 pub(super) fn word(text: &str, span: Span) -> Word {

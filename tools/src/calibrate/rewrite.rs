@@ -119,7 +119,7 @@ fn set_arguments(edits: &mut Edits, text: &str, definition: &Definition, setting
     let mut column = column_of(text, end);
     let mut added = String::new();
     for (key, value) in settings {
-        match arguments.iter().find(|argument| has_key(argument, key)) {
+        match arguments.iter().find(|argument| argument.has_key(key)) {
             // A latency that is stated has been scaled already.
             Some(_) if *key == "latency" => {}
             Some(stated) => edits.replace_value(key, range_of(stated.value.span), value.clone()),
@@ -159,7 +159,7 @@ fn rewrite_argument<T>(
 ) where
     T: FromStr + ToString + Copy + PartialEq,
 {
-    if has_key(argument, key)
+    if argument.has_key(key)
         && let Shape::Quantity(text) = &argument.value.shape
         && let Ok(old) = text.parse()
         && scale(old) != old
@@ -193,11 +193,6 @@ fn definitions(block: &Block) -> impl Iterator<Item = &Definition> {
         Item::Definition(definition) => Some(definition),
         _ => None,
     })
-}
-
-fn has_key(argument: &Argument, key: &str) -> bool {
-    let name = argument.name.as_ref();
-    name.is_some_and(|name| same_word(&name.text, key))
 }
 
 fn range_of(span: Span) -> Range<usize> {

@@ -97,7 +97,9 @@ fn kernel_for(schedule: &RankSchedule, operation: Operation) -> Result<Kernel, E
         return Ok(Kernel::copy());
     }
     match element.kernel_operator(operator) {
-        Some(operator) if schedule.needs_exact_arithmetic && operator.rounds(element.dtype()) => {
+        Some(operator)
+            if schedule.needs_exact_arithmetic && operator.order_matters(element.dtype()) =>
+        {
             Err(Error::OrdersDiffer { operator, element })
         }
         Some(operator) => Ok(Kernel::new(element.dtype(), operator, schedule.summation)),
