@@ -29,6 +29,12 @@ def check_subgroups(rank, size):
     assert (total(mesh.get_group("across")), total(mesh.get_group("alone"))) == (total(), rank + 1)
 
 
+def check_that_a_group_may_be_destroyed_at_once(rank, size):
+    for _ in range(20):
+        dist.destroy_process_group(dist.new_group())
+    assert total() == sum(range(size + 1))
+
+
 def check_timeouts(rank, size):
     for absent in 0, size - 1:
         group = dist.new_group()
@@ -61,8 +67,8 @@ def check_ctrl_c(rank, size):
     for interrupted, is_async in (0, False), (size - 1, False), (size - 1, True):
         group = dist.new_group()
         if rank == interrupted:
-            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
             with pytest.raises(KeyboardInterrupt):
+                threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
                 dist.barrier(group, async_op=is_async).wait()
             dist.destroy_process_group(group)
         dist.barrier()
