@@ -188,7 +188,7 @@ impl Connection {
             Completion::Eager { .. } => self.remote().tell_next_leader()?,
         }
         if !self.remote().is_flushed()? {
-            let receiver = self.remote().network.slowest_receiver();
+            let receiver = self.remote().network().slowest_receiver();
             let awaited = Awaited::Delivery(receiver.unwrap_or(position));
             self.slow_wait(awaited, |this| this.remote().is_flushed())?;
         }
@@ -223,8 +223,8 @@ impl Connection {
     ) -> Result<(), Error> {
         let (Awaited::Signal(awaited) | Awaited::Delivery(awaited)) = wait;
         let polling = match &self.remote {
-            Some(remote) if self.local_members[awaited].is_none() => remote.network.polling(),
-            Some(remote) if !remote.network.moves_by_itself() => Polling::ForOtherData,
+            Some(remote) if self.local_members[awaited].is_none() => remote.network().polling(),
+            Some(remote) if !remote.network().moves_by_itself() => Polling::ForOtherData,
             _ => Polling::Needless,
         };
         let mut backoff = Backoff::new(self.spin_budget.has_a_core_for_each_member(), polling);
@@ -257,7 +257,7 @@ impl Connection {
             if waited >= PROGRESS_AFTER
                 && let Some(remote) = &mut self.remote
             {
-                remote.network.progress()?;
+                remote.progress()?;
             }
         }
     }
@@ -270,10 +270,10 @@ impl Connection {
         is_done: impl Fn(&mut Connection) -> Result<bool, Error>,
     ) -> Result<(), Error> {
         let Awaited::Signal(peer) = wait else {
-            return self.remote().network.sleep(None, longest);
+            return self.remote().sleep(None, longest);
         };
         let Some(member) = self.local_members[peer] else {
-            return self.remote().network.sleep(Some(peer), longest);
+            return self.remote().sleep(Some(peer), longest);
         };
         doorbell::announce_sleep(self.flags.headers.doorbell(member));
         if !is_done(self)? {

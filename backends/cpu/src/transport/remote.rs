@@ -22,7 +22,7 @@
 //! message to the next. Members of one host compare their calls in shared memory. If the ranks do
 //! not all agree, then two members of a host or two neighbours on the ring must differ.
 
-use std::{collections::VecDeque, io::IoSlice, sync::Arc};
+use std::{collections::VecDeque, io::IoSlice, sync::Arc, time::Duration};
 
 use super::{
     abort::AbortNotice,
@@ -35,7 +35,8 @@ use crate::{error::Error, hosts::Hosts, network::Network, signature::Signature};
 const ABORT: Tick = 0;
 
 pub(super) struct Remote {
-    pub network: Box<dyn Network>,
+    /// Its errors must go through `root_cause`, so other modules only read it.
+    network: Box<dyn Network>,
     position: usize,
     /// The positions on other hosts.
     peers: Vec<usize>,
@@ -96,6 +97,10 @@ impl Remote {
             has_unflushed_messages: false,
             head: vec![],
         }
+    }
+
+    pub fn network(&self) -> &dyn Network {
+        &*self.network
     }
 
     pub fn begin(&mut self, call: u64, signature: Signature) {
@@ -182,6 +187,16 @@ impl Remote {
             self.has_unflushed_messages = !is_flushed.map_err(|error| self.root_cause(error))?;
         }
         Ok(!self.has_unflushed_messages)
+    }
+
+    pub fn progress(&mut self) -> Result<(), Error> {
+        let progressed = self.network.progress();
+        progressed.map_err(|error| self.root_cause(error))
+    }
+
+    pub fn sleep(&mut self, sender: Option<usize>, longest: Duration) -> Result<(), Error> {
+        let slept = self.network.sleep(sender, longest);
+        slept.map_err(|error| self.root_cause(error))
     }
 
     pub fn forget_slots_up_to(&mut self, tick: Tick) {
@@ -300,4 +315,80 @@ fn read_words<const N: usize>(message: &mut &[u8]) -> Option<[u64; N]> {
     let bytes = message.split_off(..8 * N)?;
     let words: [[u8; 8]; N] = bytes.as_chunks().0.try_into().ok()?;
     Some(words.map(u64::from_le_bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backoff::Polling;
+
+    /// Position 1 has closed its connection, and its last message is still to be read.
+    struct ClosedNetwork {
+        last_message: Option<Vec<u8>>,
+    }
+
+    fn lost<T>() -> Result<T, Error> {
+        let cause = "it was reset".into();
+        Err(Error::ConnectionLost { position: 1, cause })
+    }
+
+    impl Network for ClosedNetwork {
+        fn send(&mut self, _: usize, _: &[IoSlice]) -> Result<(), Error> {
+            lost()
+        }
+
+        fn receive(&mut self, _: usize, message: &mut Vec<u8>) -> Result<bool, Error> {
+            *message = self.last_message.take().map_or_else(lost, Ok)?;
+            Ok(true)
+        }
+
+        fn is_flushed(&mut self) -> Result<bool, Error> {
+            lost()
+        }
+
+        fn slowest_receiver(&self) -> Option<usize> {
+            Some(1)
+        }
+
+        fn progress(&mut self) -> Result<(), Error> {
+            lost()
+        }
+
+        fn moves_by_itself(&self) -> bool {
+            false
+        }
+
+        fn polling(&self) -> Polling {
+            Polling::Needless
+        }
+
+        fn sleep(&mut self, _: Option<usize>, _: Duration) -> Result<(), Error> {
+            lost()
+        }
+
+        fn finish_sending(&mut self) {}
+    }
+
+    #[test]
+    fn a_peer_that_left_with_a_reason_is_not_blamed_for_its_connection() {
+        let reason = Error::Died { position: 2 };
+        let header = MessageHeader {
+            call: 0,
+            signature: Signature::default(),
+            tick: ABORT,
+        };
+        let mut notice = vec![];
+        header.write(&mut notice);
+        notice.extend(AbortNotice::new(0, &reason).encode());
+
+        let hosts = Hosts::from_names(["a", "b", "b"].into_iter());
+        let remote = || {
+            let last_message = Some(notice.clone());
+            Remote::new(Box::new(ClosedNetwork { last_message }), 0, &hosts)
+        };
+        let relayed = Err(Error::Relayed(reason.for_peers()));
+        assert_eq!(remote().send(1, ARRIVED, &[]), relayed);
+        assert_eq!(remote().progress(), relayed);
+        assert_eq!(remote().sleep(None, Duration::ZERO), relayed);
+    }
 }
