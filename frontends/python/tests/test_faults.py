@@ -129,8 +129,8 @@ def test_closing_ends_another_threads_wait(waiting):
 
 
 def ctrl_c(call):
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
         call()
 
 

@@ -1,6 +1,6 @@
 //! A group that cannot form tells every member why.
 
-use std::{thread, time::Duration};
+use std::{sync::Barrier, thread, time::Duration};
 
 use kanga_cpu::{Connection, MemorySize, unique_name};
 
@@ -25,7 +25,7 @@ fn at_once(position: usize, size: usize) -> Joiner {
 
 fn later(position: usize, size: usize) -> Joiner {
     Joiner {
-        delay: Duration::from_millis(300),
+        delay: Duration::from_millis(500),
         ..at_once(position, size)
     }
 }
@@ -33,12 +33,14 @@ fn later(position: usize, size: usize) -> Joiner {
 #[track_caller]
 fn check_all_fail(timeout: Duration, joiners: &[Joiner], phrases: &[&str]) {
     let name = unique_name();
+    let all_started = Barrier::new(joiners.len());
     let errors = on_threads(joiners.len(), |index| {
         let Joiner {
             position,
             size,
             delay,
         } = joiners[index];
+        all_started.wait();
         thread::sleep(delay);
         Connection::processes(&name, position, size, MemorySize::DEFAULT, timeout).err()
     });

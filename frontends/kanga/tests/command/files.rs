@@ -137,7 +137,7 @@ mod interruption {
 
     use tempfile::TempDir;
 
-    use crate::{LARGE_RING, command, file_names, folder, read_file, shell, succeed, write_file};
+    use crate::{LARGE_RING, command, file_names, folder, read_file, succeed, write_file};
 
     #[test]
     fn an_interrupted_write_leaves_the_old_file_and_nothing_else() {
@@ -154,7 +154,11 @@ mod interruption {
                 assert_eq!(child.try_wait().unwrap(), None);
                 thread::sleep(Duration::from_millis(1));
             }
-            shell(&folder, &format!("kill -{signal} {}", child.id()));
+            // A shell's `kill` could take longer to start than the write lasts.
+            // SAFETY: sending a signal touches no memory.
+            #[allow(unsafe_code)]
+            let status = unsafe { libc::kill(child.id().cast_signed(), signal) };
+            assert_eq!(status, 0);
             assert_eq!(child.wait().unwrap().signal(), Some(signal));
             assert_eq!(file_names(&folder), old_names);
             assert_eq!(read_file(&folder, "out.txt"), old_listing);

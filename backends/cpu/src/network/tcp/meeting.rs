@@ -31,7 +31,7 @@ use crate::{
 const LEADER: usize = 0;
 const RETRY_EVERY: Duration = Duration::from_millis(20);
 /// The others wait this much longer than the leader, which can say who is missing.
-const HEAD_START: Duration = Duration::from_secs(1);
+const HEAD_START: Duration = Duration::from_secs(3);
 
 /// What the leader sends to all others in each round.
 type Records = Result<Vec<Vec<u8>>, PeerError>;
