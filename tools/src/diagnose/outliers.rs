@@ -54,12 +54,16 @@ impl<'a> Peers<'a> {
     pub fn slow_hosts(&self) -> Vec<Outlier<'a>> {
         let mut candidates = self.by_host.keys().copied().collect_vec();
         candidates.retain(|&host| self.is_always_slow(host));
+        // Among mostly slow partners, a healthy host is a candidate too, until its evidence clears it.
+        let mut suspects = candidates.clone();
+        suspects.retain(|&host| {
+            let slowness = slowness_of(&self.evidence(host, &candidates));
+            slowness.is_empty() || median(&slowness) >= self.healthy_limit(host)
+        });
+
         let mut slow_hosts = vec![];
-        for &host in &candidates {
-            // A host whose partners are all slow looks slow too. Only its other runs are evidence.
-            let is_rival = |other: &Host| *other != host && candidates.binary_search(other).is_ok();
-            let mut measurements = self.by_host[&host].clone();
-            measurements.retain(|it| !it.hosts.iter().any(is_rival));
+        for &host in &suspects {
+            let measurements = self.evidence(host, &suspects);
             if !measurements.is_empty() {
                 slow_hosts.push(Outlier {
                     comparison: self.comparison,
@@ -74,17 +78,32 @@ impl<'a> Peers<'a> {
         slow_hosts
     }
 
+    /// Returns the host's runs, apart from the slow ones that another of the `suspects` may have caused.
+    fn evidence(&self, host: Host, suspects: &[Host]) -> Vec<&'a Measurement> {
+        let is_rival = |other: &Host| *other != host && suspects.binary_search(other).is_ok();
+        let healthy_limit = self.healthy_limit(host);
+        let mut measurements = self.by_host[&host].clone();
+        measurements.retain(|it| it.slowness < healthy_limit || !it.hosts.iter().any(is_rival));
+        measurements
+    }
+
     fn is_always_slow(&self, host: Host) -> bool {
         let slowness = slowness_of(&self.by_host[&host]);
         // One run does not tell a host from its partners.
         if slowness.len() == 1 && self.comparison.hosts_per_run() > 1 {
             return false;
         }
-        let usual = median(&slowness);
-        let threshold = self.comparison.threshold(slowness.len());
-        let healthy_limit = threshold.min(usual / 2.0);
+        let healthy_limit = self.healthy_limit(host);
         let exceptions = slowness.iter().filter(|&&it| it < healthy_limit).count();
-        usual > threshold && exceptions <= slowness.len() / RUNS_PER_EXCEPTION
+        median(&slowness) > self.comparison.threshold(slowness.len())
+            && exceptions <= slowness.len() / RUNS_PER_EXCEPTION
+    }
+
+    /// Returns the slowness below which a run speaks against this host being slow.
+    fn healthy_limit(&self, host: Host) -> f64 {
+        let slowness = slowness_of(&self.by_host[&host]);
+        let threshold = self.comparison.threshold(slowness.len());
+        threshold.min(median(&slowness) / 2.0)
     }
 
     pub fn slow_runs(&self) -> Vec<Outlier<'a>> {

@@ -78,6 +78,19 @@ fn several_slow_hosts_are_each_named_and_their_partners_are_not() {
 }
 
 #[test]
+fn a_healthy_host_is_not_blamed_for_having_mostly_slow_partners() {
+    let first_four_slow = |hosts: &[usize]| if hosts[0] < 4 { 2.0 } else { 1.0 };
+    let expected = ["slow_host 0", "slow_host 1", "slow_host 2", "slow_host 3"];
+    let mut all_but_one_pair = all_pairs(6);
+    all_but_one_pair.retain(|pair| pair != &[0, 5]);
+    let mut with_a_healthy_chain = all_pairs(5);
+    with_a_healthy_chain.extend((4..8).map(|host| vec![host, host + 1]));
+    for sets in [all_pairs(6), all_but_one_pair, with_a_healthy_chain] {
+        check(&sets, first_four_slow, &expected);
+    }
+}
+
+#[test]
 fn a_slow_pair_is_no_slow_host() {
     for sets in [all_pairs(3), all_pairs(10), ring_pairs(10, &[1])] {
         check(&sets, |it| slowed(&[1, 2], 1.3, it), &["slow_pair 1 2"]);
