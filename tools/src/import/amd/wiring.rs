@@ -42,7 +42,7 @@ pub fn fabric(
             fitting_models(fits)?.join(", ")
         )));
     };
-    warnings.extend(xgmi.warning(model));
+    warnings.extend(xgmi.warning(model, &fabric));
     Ok(fabric)
 }
 
@@ -107,11 +107,11 @@ impl XgmiPairs {
         Some(fabric)
     }
 
-    fn warning(&self, model: &Gpu) -> Option<String> {
+    fn warning(&self, model: &Gpu, fabric: &Fabric) -> Option<String> {
         let name = model.name;
-        let all_pairs = self.gpus * (self.gpus - 1) / 2;
+        let ordered_pairs = self.gpus * (self.gpus - 1);
         match model.mount {
-            Mount::Mesh { .. } if self.pairs.len() < all_pairs => Some(format!(
+            Mount::Mesh { .. } if fabric.direct.len() < ordered_pairs => Some(format!(
                 "some pairs of GPUs have no xGMI link, although a board of {name} joins them all: \
                  check the machine for a fault"
             )),

@@ -114,6 +114,19 @@ fn only_pairs_with_a_link_of_their_own_are_joined() {
 }
 
 #[test]
+fn a_board_with_a_dead_link_gets_a_warning() {
+    let bandwidth = |gpu, peer| {
+        if gpu + peer == 2 {
+            "0-0"
+        } else {
+            "64000-64000"
+        }
+    };
+    let file = amd_table("LINK TYPE", 3, &|_, _| "XGMI") + &amd_table("NUMA BW", 3, &bandwidth);
+    import(&file, "--gpu mi300x").assert_says("check the machine for a fault");
+}
+
+#[test]
 fn cpus_and_peer_access_are_read() {
     let types = rocm_table("Link Type between two GPUs", 4, &|_, _| "PCIE");
     let hops = |gpu, peer| if gpu / 2 == peer / 2 { "2" } else { "3" };
