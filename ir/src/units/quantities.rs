@@ -62,6 +62,10 @@ impl Latency {
         Latency(nanoseconds * 1000)
     }
 
+    pub fn from_seconds(seconds: f64) -> Latency {
+        Latency((seconds * 1e12).round() as u64)
+    }
+
     pub fn is_zero(&self) -> bool {
         self.0 == 0
     }

@@ -45,7 +45,7 @@ pub fn write_together(calls: &[Call], together: &Together, out: &mut dyn Write) 
         contenders.map(|(call, contender)| ContenderReport::new(call, contender, calls));
     let report = TogetherReport {
         time_us: microseconds(together.seconds()),
-        in_turn_us: microseconds(together.seconds_in_turn()),
+        in_turn_us: microseconds(together.seconds_in_turn),
         collectives: collectives.collect(),
         links: report_links(&calls[0], together.links()),
     };

@@ -3,6 +3,7 @@
 //! The calls are played all at once, each alone, and in pairs. The pairs say who is to blame.
 
 use itertools::Itertools;
+use kanga_ir::units::Latency;
 
 use super::{
     call::{Call, Progress},
@@ -18,6 +19,8 @@ const MAX_PAIRED_CALLS: usize = 8;
 pub struct Together {
     /// There is one for each call, in their order.
     pub contenders: Vec<Contender>,
+    /// This is when the last call ends if each waits for the one before.
+    pub seconds_in_turn: f64,
 }
 
 pub struct Contender {
@@ -40,8 +43,12 @@ pub fn simulate_together(calls: &[Call], progress: Progress) -> Result<Together,
             seconds_beside: vec![],
         });
     }
+    let seconds_in_turn = seconds_in_turn(calls, &contenders, progress)?;
     if calls.len() > MAX_PAIRED_CALLS {
-        return Ok(Together { contenders });
+        return Ok(Together {
+            contenders,
+            seconds_in_turn,
+        });
     }
     for [first, second] in (0..calls.len()).array_combinations() {
         let seconds = if calls.len() == 2 {
@@ -56,7 +63,38 @@ pub fn simulate_together(calls: &[Call], progress: Progress) -> Result<Together,
         contenders[first].seconds_beside.push((second, seconds[0]));
         contenders[second].seconds_beside.push((first, seconds[1]));
     }
-    Ok(Together { contenders })
+    Ok(Together {
+        contenders,
+        seconds_in_turn,
+    })
+}
+
+/// A rank is late only once, so each call waits for what is left of that when its turn comes.
+fn seconds_in_turn(
+    calls: &[Call],
+    contenders: &[Contender],
+    progress: Progress,
+) -> Result<f64, Error> {
+    let mut elapsed = 0.0;
+    for (call, contender) in calls.iter().zip(contenders) {
+        let mut late = call.late.clone();
+        for delay in late.values_mut() {
+            delay.0 = delay.0.saturating_sub(Latency::from_seconds(elapsed).0);
+        }
+        elapsed += if late == *call.late {
+            contender.seconds_alone
+        } else {
+            simulate(
+                &Call {
+                    late: &late,
+                    ..*call
+                },
+                progress,
+            )?
+            .seconds
+        };
+    }
+    Ok(elapsed)
 }
 
 impl Together {
@@ -64,11 +102,6 @@ impl Together {
     pub fn seconds(&self) -> f64 {
         let ends = self.contenders.iter().map(|it| it.simulation.seconds);
         ends.fold(0.0, f64::max)
-    }
-
-    /// Returns the time that the calls take if each waits for the one before.
-    pub fn seconds_in_turn(&self) -> f64 {
-        self.contenders.iter().map(|it| it.seconds_alone).sum()
     }
 
     pub fn links(&self) -> &[LinkUse] {

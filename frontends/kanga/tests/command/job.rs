@@ -161,6 +161,11 @@ fn collectives_slow_each_other_only_on_the_links_that_they_share() {
     );
     assert_contains(&read_file(&folder, "t.json"), "b: from r0");
 
+    // Ranks that are late are late only once.
+    let late = "simulate - --together a,b,apart --json --late 0..1=1s";
+    let report = printed_json(&folder, late, RIVALS);
+    assert_close(number(&report["in_turn_us"]), 1_003_000.0);
+
     // A stored schedule keeps its counts.
     succeed(&folder, "compile - -o rivals.txt", RIVALS);
     let text = succeed(

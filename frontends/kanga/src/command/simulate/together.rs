@@ -63,7 +63,7 @@ fn write_text(calls: &[Call], together: &Together, out: &mut dyn Write) -> io::R
         out,
         "Started at once, all have ended after {}. One after the other, they take {}.",
         duration(together.seconds()),
-        duration(together.seconds_in_turn())
+        duration(together.seconds_in_turn)
     )?;
     // With two calls, the pair is what the first table shows.
     if together.contenders[0].seconds_beside.len() > 1 {
