@@ -44,6 +44,12 @@ pub(super) fn read<'a>(
             report_unknown_name(report, name, definitions);
             return vec![];
         }
+        // A flag for one of the others has no effect, but a mistake in it is still reported.
+        for other in definitions.iter().filter(|it| it.name.text != name) {
+            for setting in flags.about(&other.name.text).filter_map(Flag::as_setting) {
+                Settings::default().set(report, setting);
+            }
+        }
     }
     let collectives = report.read_each(selected.iter().copied(), |report, definition| {
         read_one(report, definition, flags)

@@ -56,6 +56,8 @@ fn one_collective_can_be_kept() {
     assert_eq!(requests.len(), 1);
     assert_eq!(groups(&requests[0]), [[3, 2], [1, 0]]);
     assert_errors(read_with_flags(Some("los"), &[]), &["did you mean `loss`?"]);
+    let for_the_other = read_with_flags(Some("loss"), &["weights.dtype=nonsense"]);
+    assert_errors(for_the_other, &["`nonsense`"]);
 }
 
 #[test]
