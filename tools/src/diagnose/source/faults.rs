@@ -94,6 +94,23 @@ pub fn infer(inputs: &Inputs, machine: &Machine) -> (Vec<Fault>, Vec<String>) {
     (faults.collect(), reasons)
 }
 
+/// Whether the logs have measured all links that a `given` fault slows. Of two factors the smaller
+/// would hold, so the old one has to go.
+pub fn replaces(inferred: &Fault, given: &Fault) -> bool {
+    let slow_links = |fault: &Fault| match fault {
+        Fault::Slow {
+            first, last, axis, ..
+        } => Some((axis.clone(), *first, *last)),
+        _ => None,
+    };
+    let (Some((axis, first, last)), Some((given_axis, given_first, given_last))) =
+        (slow_links(inferred), slow_links(given))
+    else {
+        return false;
+    };
+    axis == given_axis && first <= given_first && given_last <= last
+}
+
 /// Returns the defect of a machine on which even the healthiest runs are too slow.
 fn general_shortfall(rated: &Topology, comparison: &Comparison) -> Option<Defect> {
     let trial = Trial::new(rated, &comparison.setup, &[], &comparison.healthy).ok()?;

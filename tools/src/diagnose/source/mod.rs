@@ -21,6 +21,8 @@ pub fn infer(inputs: &Inputs) -> Option<String> {
     let machine = Machine::infer(inputs)?;
     let (faults, reasons) = faults::infer(inputs, &machine);
     let mut spec = machine.topology.spec();
+    spec.faults
+        .retain(|given| !faults.iter().any(|it| faults::replaces(it, given)));
     spec.faults.extend(faults);
 
     let hosts = &inputs.evidence.hosts;

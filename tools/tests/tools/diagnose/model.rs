@@ -145,3 +145,21 @@ fn a_node_that_does_not_fit_leaves_the_others_judged() {
     assert_eq!(diagnosis.findings[0].hosts, ["node-1", "node-2", "node-3"]);
     assert!(diagnosis.warnings[0].contains("not compared with the topology"));
 }
+
+#[test]
+fn a_measured_fault_replaces_the_given_one_of_the_same_links() {
+    let given = topology_of(
+        "topology t { use dgx_h100(nodes = 4) faults {
+            slow(16 .. 23, axis = host, factor = 0.3)
+            slow(16, axis = gpu, factor = 0.9)
+        } }",
+    );
+    let mut cluster = Cluster::new(0.0, 0);
+    cluster.run(&all_pairs(4), |it| slowed(&[2], 2.0, it));
+    let inferred = topology_of(&cluster.diagnose(Some(&given)).source.unwrap());
+    let [kept, Fault::Slow { factor, .. }] = inferred.faults() else {
+        panic!("{:?}", inferred.faults());
+    };
+    assert_eq!(kept, &given.faults()[1]);
+    assert_near(*factor, 0.5);
+}
