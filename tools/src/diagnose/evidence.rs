@@ -74,17 +74,22 @@ impl Record {
 
 fn runs_of(log: LogFile, naming: &NamingScheme, warnings: &mut Vec<String>) -> Vec<Run> {
     let shown_path = printable(&log.path);
+    let shows_failure = match &log.transcript {
+        Ok(transcript) => transcript.runs.iter().all(|run| run.sweep.is_none()),
+        Err(error) => *error == Error::Empty,
+    };
+    let named_hosts = if shows_failure {
+        naming.hosts_of_failure(&log.path)
+    } else {
+        naming.hosts_of(&log.path)
+    };
     let mut runs = match log.transcript {
         Ok(transcript) => {
             let with_path = |warning| format!("{shown_path}: {warning}");
             warnings.extend(transcript.warnings.iter().map(with_path));
             transcript.runs
         }
-        Err(error @ Error::NotUtf8 { .. }) => {
-            warnings.push(format!("{shown_path} is left out: {error}"));
-            vec![]
-        }
-        Err(_) if naming.hosts_of(&log.path).is_some() => vec![Run {
+        Err(Error::Empty | Error::NoTimes) if named_hosts.is_some() => vec![Run {
             ending: Ending::CutShort,
             ..Run::default()
         }],
@@ -93,7 +98,7 @@ fn runs_of(log: LogFile, naming: &NamingScheme, warnings: &mut Vec<String>) -> V
             vec![]
         }
     };
-    let Some(hosts) = naming.hosts_of(&log.path).or_else(|| only_hosts(&runs)) else {
+    let Some(hosts) = named_hosts.or_else(|| only_hosts(&runs)) else {
         return runs;
     };
     // A run without times may have stopped before it listed all its hosts, or any. One that has

@@ -23,6 +23,14 @@ pub enum Error {
          `neuron-ls`, or Slurm's topology.conf or topology.yaml"
     )]
     OtherKind(&'static str),
+    #[error("the file is empty")]
+    Empty,
+    /// The file is text, but not that of a benchmark that has started.
+    #[error(
+        "the file has no row of times as nccl-tests, rccl-tests, nccom-test or `kanga bench` \
+         prints them"
+    )]
+    NoTimes,
     /// One line is at fault. Lines are counted from 1.
     #[error("line {line}: {cause}")]
     At { line: usize, cause: String },

@@ -10,6 +10,7 @@ use kanga_support::figures::counted;
 use super::{
     environment::Environment,
     header::Header,
+    launcher,
     remark::{self, Remark},
     row::{self, Row},
     run::{Ending, Transcript},
@@ -23,6 +24,9 @@ pub fn read(text: &str) -> Transcript {
     };
     for (line, number) in text.lines().zip(1..) {
         reader.read_line(number, &line.split_whitespace().collect_vec());
+        if let Some(error) = launcher::fatal_error(line) {
+            reader.fail_by_launcher(error);
+        }
     }
     reader.finish()
 }
@@ -59,6 +63,12 @@ struct OpenRun<'a> {
     ending: Option<Ending>,
 }
 
+impl OpenRun<'_> {
+    fn is_empty(&self) -> bool {
+        !self.has_begun && self.last_size.is_none() && self.ending.is_none()
+    }
+}
+
 impl<'a> Reader<'a> {
     fn read_line(&mut self, line: usize, words: &[&'a str]) {
         if let Some(row) = Row::parse(words, self.time_unit) {
@@ -76,6 +86,19 @@ impl<'a> Reader<'a> {
             // Many ranks report one failure, and the first is nearest to its cause.
             self.run.ending.get_or_insert(Ending::Error(error));
         }
+    }
+
+    /// Between runs, the error makes a run of its own, since it may be about one that never started.
+    fn fail_by_launcher(&mut self, error: String) {
+        if self.run.is_empty() {
+            // A benchmark that has found wrong values exits with a status that its launcher reports.
+            let previous = self.transcript.runs.last();
+            if previous.is_some_and(|run| run.has_wrong_values) {
+                return;
+            }
+            self.upcoming_header();
+        }
+        self.run.ending.get_or_insert(Ending::Error(error));
     }
 
     /// Tries this line's numbers, without any prefix, as the rest of the interrupted row.
@@ -194,7 +217,7 @@ impl<'a> Reader<'a> {
 
     fn end_run(&mut self) {
         let open = std::mem::take(&mut self.run);
-        if !open.has_begun && open.last_size.is_none() && open.ending.is_none() {
+        if open.is_empty() {
             return;
         }
         self.is_header_used = true;

@@ -9,6 +9,7 @@ mod console;
 mod environment;
 mod header;
 mod json;
+mod launcher;
 mod log;
 mod nccom;
 mod prefix;
@@ -34,11 +35,10 @@ const RCCL_CSV_TITLES: &str = "numCycle,collective,";
 
 /// Reads the times in a file. The result has at least one sweep.
 pub fn read(bytes: &[u8]) -> Result<Log, Error> {
-    check_size(bytes)?;
-    stray_bytes::read_unless_they_matter(&text::decode(bytes), |text| {
+    read_as_text(bytes, |text| {
         let log = Log::new(transcribe(text)?);
         if log.sweeps.is_empty() {
-            return Err(nothing_to_use(&log.warnings));
+            return Err(nothing_to_use(text, &log.warnings));
         }
         Ok(log)
     })
@@ -46,12 +46,11 @@ pub fn read(bytes: &[u8]) -> Result<Log, Error> {
 
 /// Reads the runs in a file, those that failed included. The result has at least one.
 pub fn read_runs(bytes: &[u8]) -> Result<Transcript, Error> {
-    check_size(bytes)?;
-    stray_bytes::read_unless_they_matter(&text::decode(bytes), |text| {
+    read_as_text(bytes, |text| {
         let mut transcript = transcribe(text)?;
         if transcript.runs.is_empty() {
-            let Some(error) = text.lines().find_map(remark::launcher_error) else {
-                return Err(nothing_to_use(&transcript.warnings));
+            let Some(error) = text.lines().find_map(launcher::complaint) else {
+                return Err(nothing_to_use(text, &transcript.warnings));
             };
             transcript.runs.push(Run {
                 ending: Ending::Error(error),
@@ -60,6 +59,20 @@ pub fn read_runs(bytes: &[u8]) -> Result<Transcript, Error> {
         }
         Ok(transcript)
     })
+}
+
+fn read_as_text<T: PartialEq>(
+    bytes: &[u8],
+    read: impl Fn(&str) -> Result<T, Error>,
+) -> Result<T, Error> {
+    check_size(bytes)?;
+    let text = text::decode(bytes);
+    match stray_bytes::read_unless_they_matter(&text, read) {
+        Err(Error::NoTimes) if text.contains('\0') => Err(Error::refused(
+            "the file is not text: if it is compressed, unpack it first",
+        )),
+        outcome => outcome,
+    }
 }
 
 fn check_size(bytes: &[u8]) -> Result<(), Error> {
@@ -97,12 +110,12 @@ fn transcribe(text: &str) -> Result<Transcript, Error> {
 }
 
 /// If there were rows, then a warning says why they were all left out.
-fn nothing_to_use(warnings: &[String]) -> Error {
-    Error::refused(match warnings.first() {
-        Some(warning) => warning,
-        None => {
-            "the file has no row of times as nccl-tests, rccl-tests, nccom-test or `kanga bench` \
-             prints them"
-        }
-    })
+fn nothing_to_use(text: &str, warnings: &[String]) -> Error {
+    if let Some(warning) = warnings.first() {
+        Error::refused(warning)
+    } else if text.trim().is_empty() {
+        Error::Empty
+    } else {
+        Error::NoTimes
+    }
 }

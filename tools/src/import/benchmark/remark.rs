@@ -138,20 +138,6 @@ pub fn error(words: &[&str]) -> Option<String> {
     }
 }
 
-/// Finds the complaint of Slurm, Open MPI or MPICH about a process that died or did not start.
-pub fn launcher_error(line: &str) -> Option<String> {
-    const COMPLAINTS: [&str; 4] = [
-        "srun: error:",
-        "noticed that process rank",
-        "was unable to launch",
-        "BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES",
-    ];
-    if !COMPLAINTS.iter().any(|complaint| line.contains(complaint)) {
-        return None;
-    }
-    Some(excerpt(line.trim()))
-}
-
 fn planned_sizes(words: &[&str]) -> Option<PlannedSizes> {
     let ["minBytes", _, "maxBytes", max_bytes, "step:", step, ..] = words else {
         return None;

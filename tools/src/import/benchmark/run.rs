@@ -36,7 +36,7 @@ pub enum Ending {
     Unknown,
     /// The log stops before a row that was due, as it does when a run hangs and is killed.
     CutShort,
-    /// The benchmark printed this error.
+    /// The benchmark or its launcher printed this error.
     Error(String),
 }
 

@@ -132,3 +132,77 @@ fn a_log_with_only_a_launchers_error_is_a_failed_run() {
     cluster.logs.push(("slurm-101.out".into(), text.into()));
     assert_eq!(cluster.findings(), ["failed_run"]);
 }
+
+#[test]
+fn a_launchers_error_is_found_before_between_and_after_runs() {
+    for error in [
+        "srun: error: node-2: tasks 8-15: Segmentation fault",
+        "slurmstepd: error: *** STEP 5.0 ON node-2 CANCELLED AT 2026-01-01T00:00:00 ***",
+        "ORTE was unable to reliably start one or more daemons.",
+        "PRTE has lost communication with a remote daemon.",
+        "ssh: connect to host node-7 port 22: No route to host",
+    ] {
+        for place in [0, 4, 10] {
+            let mut cluster = five_hosts();
+            let mut texts = cluster.logs.drain(..).map(|(_, text)| text).collect_vec();
+            texts.insert(place, format!("{error}\n{error}\n"));
+            cluster.logs.push(("all.log".into(), texts.concat()));
+            assert_eq!(cluster.findings(), ["failed_run"], "{place} {error}");
+        }
+    }
+}
+
+#[test]
+fn a_launcher_adds_no_finding_by_a_remark_or_by_repeating_one() {
+    let mut cluster = five_hosts();
+    let remark = "srun: error: WARNING: Multiple leaf switches contain nodes: node-0\n";
+    let exit = "srun: error: node-2: task 0: Exited with exit code 1\n";
+    cluster.edit(&[0, 1], |text| format!("{remark}{text}"));
+    cluster.edit(&[2, 3], |text| text.replace("0 OK", "1 FAILED") + exit);
+    assert_eq!(cluster.findings(), ["wrong_values 2 3"]);
+}
+
+#[test]
+fn a_dead_host_is_found_however_hosts_and_logs_are_named() {
+    let paths: [fn(&str, &str, usize) -> String; 3] = [
+        |a, b, _| format!("{a}_{b}.log"),
+        |a, b, job| format!("logs/run{job}-{a}-{b}-{job}.out"),
+        |a, b, _| format!("logs/{a}_{b}/out.log"),
+    ];
+    for names in [
+        ["n1", "n2", "n10", "n11", "n21"],
+        ["gpu-a", "gpu-b", "gpu-c", "gpu-d", "gpu-e"],
+        ["ash", "birch", "cedar", "elm", "fir"],
+    ] {
+        for path in paths {
+            let mut cluster = five_hosts();
+            for (job, (log, pair)) in cluster.logs.iter_mut().zip(all_pairs(5)).enumerate() {
+                log.0 = path(names[pair[0]], names[pair[1]], 95 + job);
+                for &host in &pair {
+                    log.1 = log.1.replace(&format!("node-{host}"), names[host]);
+                }
+                if pair.contains(&4) {
+                    log.1.clear();
+                }
+            }
+            let other_file = (path(names[0], "dmesg", 1), "booted".into());
+            cluster.logs.push(other_file);
+            let expected = (0..4).map(|host| format!("failed_pair {} {}", names[host], names[4]));
+            assert_eq!(cluster.findings(), expected.collect_vec());
+        }
+    }
+}
+
+#[test]
+fn a_log_that_cannot_be_read_is_no_hang() {
+    for (text, cause) in [
+        ("\u{1f}\u{8}\0\0packed", "if it is compressed"),
+        ("numCycle,collective,ranks", "the CSV of rccl-tests"),
+    ] {
+        let mut cluster = five_hosts();
+        cluster.edit(&[1, 3], |_| text.into());
+        let diagnosis = cluster.diagnose(None);
+        assert!(diagnosis.findings.is_empty());
+        assert!(diagnosis.warnings[0].contains(cause));
+    }
+}
