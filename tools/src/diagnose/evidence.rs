@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{
     file_names::NamingScheme,
     hosts::{Host, Hosts, printable},
+    side_files::SideFiles,
 };
 use crate::import::{
     Error,
@@ -37,10 +38,11 @@ impl Evidence {
                 naming.learn(&log.path, &run.hosts);
             }
         }
+        let side_files = SideFiles::find(&logs, &naming);
         let mut records = vec![];
         for log in logs {
             let path = log.path.clone();
-            for run in runs_of(log, &naming, warnings) {
+            for run in runs_of(log, &naming, &side_files, warnings) {
                 records.push(Record {
                     log: path.clone(),
                     hosts: vec![],
@@ -72,7 +74,12 @@ impl Record {
     }
 }
 
-fn runs_of(log: LogFile, naming: &NamingScheme, warnings: &mut Vec<String>) -> Vec<Run> {
+fn runs_of(
+    log: LogFile,
+    naming: &NamingScheme,
+    side_files: &SideFiles,
+    warnings: &mut Vec<String>,
+) -> Vec<Run> {
     let shown_path = printable(&log.path);
     let shows_failure = match &log.transcript {
         Ok(transcript) => transcript.runs.iter().all(|run| run.sweep.is_none()),
@@ -83,13 +90,17 @@ fn runs_of(log: LogFile, naming: &NamingScheme, warnings: &mut Vec<String>) -> V
     } else {
         naming.hosts_of(&log.path)
     };
+    let is_failed_run = |error: &Error| {
+        let hosts = named_hosts.as_deref();
+        hosts.is_some_and(|hosts| side_files.is_failed_run(hosts, error))
+    };
     let mut runs = match log.transcript {
         Ok(transcript) => {
             let with_path = |warning| format!("{shown_path}: {warning}");
             warnings.extend(transcript.warnings.iter().map(with_path));
             transcript.runs
         }
-        Err(Error::Empty | Error::NoTimes) if named_hosts.is_some() => vec![Run {
+        Err(error) if is_failed_run(&error) => vec![Run {
             ending: Ending::CutShort,
             ..Run::default()
         }],

@@ -1,6 +1,9 @@
 //! Finds the runs that failed or gave wrong values, and the hosts that they have in common.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use itertools::Itertools;
 
@@ -45,18 +48,23 @@ pub fn find(evidence: &Evidence) -> Failures {
     }
     let mut sets = vec![];
     let mut has_good_run = false;
+    let mut good_partners = BTreeSet::new();
     for records in by_hosts.values() {
         let mut wrong = records.clone();
         wrong.retain(|record| record.run.has_wrong_values);
         let mut failed = records.clone();
         failed.retain(|record| record.has_failed());
-        has_good_run |= wrong.is_empty() && failed.is_empty();
+        let is_good = wrong.is_empty() && failed.is_empty();
+        has_good_run |= is_good;
+        if is_good && records[0].hosts.len() > 1 {
+            good_partners.extend(&records[0].hosts);
+        }
         sets.extend(FailedSet::new(Symptom::WrongValues, &wrong, records.len()));
         sets.extend(FailedSet::new(first_error(&failed), &failed, records.len()));
     }
     // If nothing works, the cause is more likely the script than any host.
     let suspects = if has_good_run {
-        suspects(&sets)
+        suspects(&sets, &good_partners)
     } else {
         vec![]
     };
@@ -88,12 +96,15 @@ fn first_error(failed: &[&Record]) -> Symptom {
 
 /// This is the greedy method for a hitting set: it blames the host that is in most of the sets, and
 /// goes on with the sets that are left. It passes over a host that always failed with some other.
-fn suspects(sets: &[FailedSet]) -> Vec<Suspect> {
-    let mut unexplained = sets.iter().map(|set| &set.hosts).unique().collect_vec();
+fn suspects(sets: &[FailedSet], good_partners: &BTreeSet<Host>) -> Vec<Suspect> {
+    let host_sets = sets.iter().map(|set| &set.hosts).unique();
+    let mut unexplained = host_sets
+        .map(|hosts| to_blame(hosts, good_partners))
+        .collect_vec();
     let mut suspects = vec![];
     loop {
         let mut sets_of: BTreeMap<Host, Vec<&Vec<Host>>> = BTreeMap::new();
-        for &set in &unexplained {
+        for set in &unexplained {
             for &host in set {
                 sets_of.entry(host).or_default().push(set);
             }
@@ -109,5 +120,16 @@ fn suspects(sets: &[FailedSet]) -> Vec<Suspect> {
         let set_count = sets.len();
         suspects.push(Suspect { host, set_count });
         unexplained.retain(|set| !set.contains(&host));
+    }
+}
+
+/// A host that has worked with another is not blamed while the set has one that never has.
+fn to_blame(hosts: &[Host], good_partners: &BTreeSet<Host>) -> Vec<Host> {
+    let mut unproven = hosts.to_vec();
+    unproven.retain(|host| !good_partners.contains(host));
+    if unproven.is_empty() {
+        hosts.to_vec()
+    } else {
+        unproven
     }
 }

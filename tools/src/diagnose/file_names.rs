@@ -54,10 +54,10 @@ impl NamingScheme {
     }
 
     /// Does the same for a file that is empty, or that shows a failure. A dead host is in no other
-    /// log, so unless all names are one word with a number, the partner of a known host may have any.
+    /// log, so unless all names are one word with a number, a known host's partner may have another.
     pub fn hosts_of_failure(&self, path: &str) -> Option<Vec<String>> {
         let is_known = |host: &str| self.known_hosts.contains_key(host);
-        let is_new = |host: &str| !self.known_hosts.keys().any(|known| host.contains(known));
+        let is_new = |host: &str| self.could_be_new_host(host);
         let named_hosts = self.hosts_of(path);
         let mut stems = self.known_stems.iter().map(|it| without_domain(it));
         if named_hosts.is_some() || stems.all_equal() {
@@ -67,6 +67,14 @@ impl NamingScheme {
             [a, b] => (is_known(a) && is_new(b)) || (is_new(a) && is_known(b)),
             _ => false,
         })
+    }
+
+    /// Neither `stderr` among numbered hosts nor `gpu-b_stderr` is the name of a host.
+    fn could_be_new_host(&self, name: &str) -> bool {
+        let has_digit = |name: &str| name.contains(|it: char| it.is_ascii_digit());
+        let mut known = self.known_hosts.keys();
+        let lacks_number = !has_digit(name) && known.clone().all(|host| has_digit(host));
+        !lacks_number && !known.any(|host| has_word(name, host))
     }
 
     /// Of the plausible ways to find hosts in the name, this takes the one with most known hosts.
@@ -142,6 +150,13 @@ impl Pattern {
         let split_at = |(offset, _)| vec![&hosts[..offset], &hosts[offset + between.len()..]];
         hosts.match_indices(between).map(split_at).collect()
     }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(start, _)| {
+        !text[..start].ends_with(char::is_alphanumeric)
+            && !text[start + word.len()..].starts_with(char::is_alphanumeric)
+    })
 }
 
 fn without_domain(host: &str) -> &str {

@@ -24,6 +24,7 @@ mod outliers;
 mod partition;
 mod report;
 mod shortfall;
+mod side_files;
 mod slowdowns;
 mod source;
 mod statistics;

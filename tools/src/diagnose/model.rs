@@ -31,6 +31,8 @@ pub struct Trial {
     samples: Vec<Sample>,
     /// The outermost scope whose links it crosses.
     pub tier: Scope,
+    /// These say what had to be assumed about the run.
+    pub warnings: Vec<String>,
 }
 
 impl Trial {
@@ -54,11 +56,13 @@ impl Trial {
             policy: Policy::default(),
             is_select_given: false,
         };
-        let workload = Workload::new(&subject, &setup, &mut vec![])?;
+        let mut warnings = vec![];
+        let workload = Workload::new(&subject, &setup, &mut warnings)?;
         let tier = tier::of_group(topology, workload.first_group());
         Ok(Trial {
             tier: tier.ok_or("a run on one rank uses no link")?,
             workload,
+            warnings,
             samples: judged_samples(samples).to_vec(),
         })
     }

@@ -48,7 +48,7 @@ pub fn find(comparison: &Comparison) -> Option<Partition<'_>> {
         match core.place_loner(host) {
             Place::In(group) => groups[group].push(host),
             Place::Apart => groups.push(vec![host]),
-            Place::Unknown => {}
+            Place::SlowOrApart | Place::Unknown => {}
         }
     }
     Partition::new(comparison, groups)
@@ -59,7 +59,9 @@ enum Place {
     In(usize),
     /// It is as slow as any stranger with the groups that it met, and there are several others.
     Apart,
-    /// It is slow with every group alike, which makes it a slow host.
+    /// It is as slow as any stranger with every group. It is reported as a slow host.
+    SlowOrApart,
+    /// Its speed fits no place, which makes it a slow host.
     Unknown,
 }
 
@@ -111,6 +113,11 @@ impl<'a> Partition<'a> {
         outer_groups.iter().all(|it| it.len() == 1) && outer_groups.iter().all_unique()
     }
 
+    /// Whether a host of no group is as slow with all of them as they are with each other.
+    pub fn could_be_group(&self, host: Host) -> bool {
+        !self.group_of.contains_key(&host) && matches!(self.place_loner(host), Place::SlowOrApart)
+    }
+
     pub fn host_count(&self) -> usize {
         self.group_of.len()
     }
@@ -143,7 +150,7 @@ impl<'a> Partition<'a> {
             // If not all pairs ran, a healthy host may have met only strangers.
             [best, ..] if (slowness_with(*best) - self.slowness).abs() < margin => {
                 match unmet[..] {
-                    [] => Place::Unknown,
+                    [] => Place::SlowOrApart,
                     [only] => Place::In(only),
                     _ => Place::Apart,
                 }

@@ -21,6 +21,8 @@ pub struct Shortfall<'a> {
     /// The median of their measured ÷ predicted times.
     pub ratio: f64,
     pub explanations: Explanations,
+    /// If one of these guesses about the run is wrong, the shortfall may be no fault.
+    assumptions: Vec<String>,
 }
 
 /// Fails if there are runs and none of them fits the topology, since a check must not pass then.
@@ -55,6 +57,15 @@ pub fn find<'a>(
     }
     if !has_any_fit && !comparisons.is_empty() {
         return Err(std::mem::take(warnings));
+    }
+    for shortfall in &shortfalls {
+        let log = printable(&shortfall.measurements[0].logs[0]);
+        warnings.extend(
+            shortfall
+                .assumptions
+                .iter()
+                .map(|it| format!("{log}: {it}")),
+        );
     }
     Ok(shortfalls)
 }
@@ -98,6 +109,7 @@ impl<'t> Judge<'t> {
                 measurements: alike.iter().map(|&(_, it)| it).collect(),
                 ratio,
                 explanations: explanation::explain(self.topology, &trial),
+                assumptions: trial.warnings,
             });
             rest = slower;
         }

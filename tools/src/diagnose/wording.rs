@@ -26,7 +26,7 @@ pub fn findings(
         findings.push(of_failure(hosts, set, failures));
     }
     for outliers in slowdowns.hosts.chunk_by(|a, b| a.hosts == b.hosts) {
-        findings.push(of_slow_host(hosts, outliers));
+        findings.push(of_slow_host(hosts, outliers, &slowdowns.partitions));
     }
     for partition in &slowdowns.partitions {
         findings.push(of_partition(hosts, partition));
@@ -106,7 +106,7 @@ fn of_failure(hosts: &Hosts, set: &FailedSet, failures: &Failures) -> Finding {
 }
 
 /// The `outliers` are those of one host, and the worst comes first.
-fn of_slow_host(hosts: &Hosts, outliers: &[Outlier]) -> Finding {
+fn of_slow_host(hosts: &Hosts, outliers: &[Outlier], partitions: &[Partition]) -> Finding {
     let worst = &outliers[0];
     let name = hosts.listed(&worst.hosts);
     let company = match worst.comparison.hosts_per_run() {
@@ -117,6 +117,12 @@ fn of_slow_host(hosts: &Hosts, outliers: &[Outlier]) -> Finding {
     let is_alone = |outlier: &Outlier| outlier.comparison.hosts_per_run() == 1;
     if !is_alone(worst) && outliers.iter().any(is_alone) {
         message += " It is slow on its own too.";
+    }
+    if partitions
+        .iter()
+        .any(|it| it.could_be_group(worst.hosts[0]))
+    {
+        message += " Pairs between groups are as slow, so it may only be alone under its switch.";
     }
     let measurements = outliers.iter().flat_map(|it| it.measurements.clone());
     let logs = logs_of(measurements.collect());

@@ -2,13 +2,13 @@
 
 use crate::import::excerpt::excerpt;
 
-/// Slurm also starts some harmless remarks with this, before a run that works.
-const SLURM_ERROR: &str = "srun: error:";
-
-const FATAL_PHRASES: [&str; 18] = [
-    // These are Slurm's.
+const FATAL_PHRASES: &[&str] = &[
+    // These are Slurm's. It starts some harmless remarks with `srun: error:` too.
     "srun: Job step aborted",
+    "srun: error: Application launch failed",
+    "srun: error: Node failure",
     "srun: error: Task launch for",
+    "srun: error: Timed out waiting for job step",
     "srun: error: Unable to",
     " CANCELLED AT ",
     // These are Open MPI's.
@@ -33,12 +33,7 @@ const FATAL_PHRASES: [&str; 18] = [
 /// Returns the line if it shows that a run has failed.
 pub fn fatal_error(line: &str) -> Option<String> {
     // This is the form of `srun: error: node7: task 9: Segmentation fault`.
-    let is_about_a_task = line.contains(SLURM_ERROR) && line.contains(": task");
+    let is_about_a_task = line.contains("srun: error:") && line.contains(": task");
     let is_fatal = is_about_a_task || FATAL_PHRASES.iter().any(|it| line.contains(it));
     is_fatal.then(|| excerpt(line.trim()))
-}
-
-/// Returns the line if it may say why a log has no run at all.
-pub fn complaint(line: &str) -> Option<String> {
-    line.contains(SLURM_ERROR).then(|| excerpt(line.trim()))
 }

@@ -47,15 +47,9 @@ pub fn read(bytes: &[u8]) -> Result<Log, Error> {
 /// Reads the runs in a file, those that failed included. The result has at least one.
 pub fn read_runs(bytes: &[u8]) -> Result<Transcript, Error> {
     read_as_text(bytes, |text| {
-        let mut transcript = transcribe(text)?;
+        let transcript = transcribe(text)?;
         if transcript.runs.is_empty() {
-            let Some(error) = text.lines().find_map(launcher::complaint) else {
-                return Err(nothing_to_use(text, &transcript.warnings));
-            };
-            transcript.runs.push(Run {
-                ending: Ending::Error(error),
-                ..Run::default()
-            });
+            return Err(nothing_to_use(text, &transcript.warnings));
         }
         Ok(transcript)
     })
@@ -94,7 +88,7 @@ fn transcribe(text: &str) -> Result<Transcript, Error> {
             "this is the CSV of rccl-tests: give what it printed, or its JSON",
         ));
     }
-    let text = cleanup::clean(text);
+    let text = join_continued_lines(&cleanup::clean(text));
     let printed = if nccom::is_log(&text) {
         nccom::read(&text)
     } else {
@@ -107,6 +101,22 @@ fn transcribe(text: &str) -> Result<Transcript, Error> {
         return Ok(reported);
     }
     Ok(printed)
+}
+
+/// A command in a log may go on after a backslash. Empty lines follow it, to keep the line numbers.
+fn join_continued_lines(text: &str) -> String {
+    let mut joined = String::with_capacity(text.len());
+    let mut line_ends = 0;
+    for line in text.lines() {
+        line_ends += 1;
+        if let Some(start) = line.trim_end().strip_suffix(" \\") {
+            joined.extend([start, " "]);
+        } else {
+            joined += line;
+            joined.extend(std::iter::repeat_n('\n', std::mem::take(&mut line_ends)));
+        }
+    }
+    joined
 }
 
 /// If there were rows, then a warning says why they were all left out.

@@ -48,3 +48,20 @@ fn the_command_of_nccom_test_says_what_its_table_does_not() {
     );
     assert!(matches!(runs(&failed)[0].ending, Ending::Error(_)));
 }
+
+#[test]
+fn a_command_may_go_on_after_a_backslash() {
+    for (command, table) in [
+        (
+            "nccom-test -r 8 -N 2 redsct",
+            NCCOM.replace("87.50", "43.75"),
+        ),
+        ("NCCL_ALGO=Tree ./all_reduce_perf", whole_log().repeat(2)),
+    ] {
+        let continued = command.replace(' ', " \\\n  ");
+        assert_eq!(
+            runs(&format!("{continued}\n{table}")),
+            runs(&format!("{command}\n{table}"))
+        );
+    }
+}

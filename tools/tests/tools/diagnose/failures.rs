@@ -206,3 +206,50 @@ fn a_log_that_cannot_be_read_is_no_hang() {
         assert!(diagnosis.warnings[0].contains(cause));
     }
 }
+
+#[test]
+fn files_that_lie_beside_every_log_are_no_failures() {
+    for (from, to) in [("logs/", "errors/"), (".0.log", ".1.log")] {
+        for text in [
+            "",
+            "srun: error: WARNING: Multiple leaf switches contain nodes\n",
+        ] {
+            let mut cluster = five_hosts();
+            cluster.edit(&[1, 3], |_| String::new());
+            for (path, _) in &mut cluster.logs {
+                *path = path.replace(".log", ".0.log");
+            }
+            let paths = cluster.logs.iter().map(|log| log.0.replace(from, to));
+            let side_files = paths.map(|path| (path, text.into())).collect_vec();
+            cluster.logs.extend(side_files);
+            assert_eq!(cluster.findings(), ["failed_pair 1 3"], "{to} {text}");
+        }
+    }
+}
+
+#[test]
+fn a_word_in_the_name_of_an_empty_file_is_no_host() {
+    let mut cluster = five_hosts();
+    for (path, text) in &mut cluster.logs {
+        *path = path.replace("node-4", "spare-4");
+        *text = text.replace("node-4", "spare-4");
+    }
+    for path in ["logs/node-0-xid.log", "logs/node-0-node-1-stderr.log"] {
+        cluster.logs.push((path.into(), String::new()));
+    }
+    assert_eq!(cluster.findings(), [""; 0]);
+}
+
+#[test]
+fn a_host_that_works_is_not_drained_for_its_dead_partners() {
+    let mut cluster = Cluster::new(0.01, 0);
+    cluster.run(&(1..5).map(|host| vec![0, host]).collect_vec(), healthy);
+    for dead in [3, 4] {
+        cluster.edit(&[0, dead], |_| String::new());
+    }
+    let source = cluster.diagnose(None).source.unwrap();
+    assert_eq!(
+        topology_of(&source).present(),
+        (0..24).map(Rank).collect_vec()
+    );
+}

@@ -163,3 +163,15 @@ fn a_measured_fault_replaces_the_given_one_of_the_same_links() {
     assert_eq!(kept, &given.faults()[1]);
     assert_near(*factor, 0.5);
 }
+
+#[test]
+fn a_shortfall_that_rests_on_a_guess_says_so() {
+    let mut cluster = Cluster::new(0.0, 0);
+    let row = "1000000000 250000000 float sum -1 20000 50.00 50.00 0";
+    cluster
+        .logs
+        .push(("a.log".into(), format!("all_reduce_perf\n{row}")));
+    let diagnosis = cluster.diagnose(Some(&h100(2)));
+    assert_eq!(diagnosis.findings[0].kind, FindingKind::BelowModel);
+    assert!(diagnosis.warnings[0].contains("taken to have run on the first 2 ranks"));
+}

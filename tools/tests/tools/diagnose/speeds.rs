@@ -158,6 +158,19 @@ fn a_partition_hides_no_other_fault() {
 }
 
 #[test]
+fn a_host_that_is_as_slow_as_a_stranger_may_be_alone_under_its_switch() {
+    for (slowdown, may_be_alone) in [(1.5, true), (3.0, false)] {
+        let mut cluster = Cluster::new(0.0, 0);
+        cluster.run(&all_pairs(7), |it| {
+            across(2, 1.5, it).max(slowed(&[6], slowdown, it))
+        });
+        assert_eq!(cluster.findings(), ["slow_host 6", &partition(6, 2)]);
+        let message = &cluster.diagnose(None).findings[0].message;
+        assert_eq!(message.contains("alone under its switch"), may_be_alone);
+    }
+}
+
+#[test]
 fn repeats_outvote_one_disturbed_run() {
     let mut cluster = Cluster::new(NOISE, 0);
     cluster.run(&all_pairs(6), |it| {
