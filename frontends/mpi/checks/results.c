@@ -139,6 +139,27 @@ static void derived_types(void) {
   for (int i = 1; i < 3; i++) MPI_Type_free(&types[i]);
 }
 
+// Returns the type of one int at this address, for use with MPI_BOTTOM.
+static MPI_Datatype int_at(int *place) {
+  MPI_Aint address;
+  MPI_Datatype type;
+  MPI_Get_address(place, &address);
+  MPI_Type_create_hindexed(1, (int[]){1}, &address, MPI_INT, &type);
+  MPI_Type_commit(&type);
+  return type;
+}
+
+static void absolute_addresses(void) {
+  MPI_Datatype at_in = int_at(in), at_out = int_at(out);
+  fill(3 * ranks);
+  COMPARE(1, Bcast, MPI_BOTTOM, 3, at_out, 1, MPI_COMM_WORLD);
+  COMPARE(1, Allgather, in, 3, MPI_INT, MPI_BOTTOM, 3, at_out, MPI_COMM_WORLD);
+  COMPARE(1, Gather, in, 3, MPI_INT, MPI_BOTTOM, 3, at_out, 0, MPI_COMM_WORLD);
+  COMPARE(1, Scatter, MPI_BOTTOM, 3, at_in, out, 3, MPI_INT, 0, MPI_COMM_WORLD);
+  MPI_Type_free(&at_in);
+  MPI_Type_free(&at_out);
+}
+
 static void add_ints(void *from, void *to, int *count, MPI_Datatype *type) {
   for (int i = 0; i < *count * (*type == MPI_INT ? 1 : 2); i++) ((int *)to)[i] += ((int *)from)[i];
 }
@@ -197,6 +218,7 @@ static void check_all(void) {
   shapes(MPI_COMM_SELF, 5);
   numbers();
   derived_types();
+  absolute_addresses();
   left_to_mpi(half);
   progress();
 #if MPI_VERSION >= 4

@@ -23,6 +23,9 @@ mpi_functions! {
         set_name = "PMPI_Comm_set_name"(Handle, *const u8);
         type_size = "PMPI_Type_size_x"(Handle, *mut i64);
         type_extent = "PMPI_Type_get_extent_x"(Handle, *mut i64, *mut i64);
+        type_at_offsets = "PMPI_Type_create_hindexed"(c_int, *const c_int, *const isize, Handle, *mut Handle);
+        type_commit = "PMPI_Type_commit"(*mut Handle);
+        type_free = "PMPI_Type_free"(*mut Handle);
         remote_size = "PMPI_Comm_remote_size"(Handle, *mut c_int);
         pack = "PMPI_Pack"(*const u8, c_int, Handle, *mut u8, c_int, *mut c_int, Handle);
         unpack = "PMPI_Unpack"(*const u8, c_int, *mut c_int, *mut u8, c_int, Handle, Handle);

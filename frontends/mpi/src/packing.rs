@@ -96,21 +96,60 @@ impl TypedBuffer {
     pub unsafe fn for_reading(self, library: &Library, blocks: usize) -> Result<FlatBuffer, Error> {
         let mut flat = self.for_writing(blocks)?;
         if !flat.copy.is_empty() {
+            let length = flat.copy.len() as c_int;
+            let copy = flat.copy.as_mut_ptr();
             // SAFETY: the copy has room for all elements.
-            let status = unsafe {
-                (library.functions.pack)(
-                    self.start,
-                    flat.elements(),
-                    self.datatype,
-                    flat.copy.as_mut_ptr(),
-                    flat.copy.len() as c_int,
-                    &mut 0,
-                    self.communicator,
-                )
-            };
-            check("MPI_Pack", status)?;
+            unsafe {
+                self.with_elements(library, blocks, |start, count, datatype| {
+                    let pack = library.functions.pack;
+                    let status = pack(
+                        start,
+                        count,
+                        datatype,
+                        copy,
+                        length,
+                        &mut 0,
+                        self.communicator,
+                    );
+                    check("MPI_Pack", status)
+                })
+            }?;
         }
         Ok(flat)
+    }
+
+    /// Calls `work` with the address, the count and the type that stand for so many `blocks`.
+    ///
+    /// A type may hold absolute addresses, and its buffer is then `MPI_BOTTOM`, which is null. MPICH
+    /// takes that in a collective, but refuses to pack it. So those are counted from another address.
+    ///
+    /// # Safety
+    /// The buffer's type has not been freed.
+    unsafe fn with_elements(
+        self,
+        library: &Library,
+        blocks: usize,
+        work: impl FnOnce(*mut u8, c_int, Handle) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let count = (blocks * self.count) as c_int;
+        if !self.start.is_null() {
+            return work(self.start, count, self.datatype);
+        }
+        let mut any_byte = 0;
+        let origin: *mut u8 = &raw mut any_byte;
+        let offset = -origin.addr().cast_signed();
+        let functions = &library.functions;
+        let mut shifted = Handle::default();
+        // SAFETY: the caller vouches for the old type, and the new one is freed after its only use.
+        unsafe {
+            let status =
+                (functions.type_at_offsets)(1, &count, &offset, self.datatype, &mut shifted);
+            check("MPI_Type_create_hindexed", status)?;
+            let committed = check("MPI_Type_commit", (functions.type_commit)(&mut shifted));
+            let outcome = committed.and_then(|()| work(origin, 1, shifted));
+            (functions.type_free)(&mut shifted);
+            outcome
+        }
     }
 }
 
@@ -139,22 +178,27 @@ impl FlatBuffer {
         if self.copy.is_empty() {
             return Ok(());
         }
+        let FlatBuffer {
+            typed,
+            blocks,
+            copy,
+        } = self;
+        let length = copy.len() as c_int;
         // SAFETY: the copy holds all elements.
-        let status = unsafe {
-            (library.functions.unpack)(
-                self.copy.as_ptr(),
-                self.copy.len() as c_int,
-                &mut 0,
-                self.typed.start,
-                self.elements(),
-                self.typed.datatype,
-                self.typed.communicator,
-            )
-        };
-        check("MPI_Unpack", status)
-    }
-
-    fn elements(&self) -> c_int {
-        (self.blocks * self.typed.count) as c_int
+        unsafe {
+            typed.with_elements(library, blocks, |start, count, datatype| {
+                let unpack = library.functions.unpack;
+                let status = unpack(
+                    copy.as_ptr(),
+                    length,
+                    &mut 0,
+                    start,
+                    count,
+                    datatype,
+                    typed.communicator,
+                );
+                check("MPI_Unpack", status)
+            })
+        }
     }
 }
