@@ -9,6 +9,8 @@ pub(super) struct Blocking<'a> {
     pub network: &'a mut dyn Network,
     pub position: usize,
     pub timeout: Duration,
+    /// A wait lasts this much longer than the timeout that its error quotes.
+    pub grace: Duration,
 }
 
 impl Blocking<'_> {
@@ -34,7 +36,7 @@ impl Blocking<'_> {
     ) -> Result<(), Error> {
         let mut backoff = Backoff::new(true, self.network.polling());
         while !is_done(self.network)? {
-            if backoff.waited >= self.timeout {
+            if backoff.waited >= self.timeout.saturating_add(self.grace) {
                 let peer = sender.or(self.network.slowest_receiver());
                 return Err(Error::Silent {
                     position: peer.unwrap_or(self.position),

@@ -49,6 +49,7 @@ pub(crate) fn measure(
         network,
         position,
         timeout,
+        grace: Duration::ZERO,
     };
     let outcome = if position == 0 {
         measure_links(&mut network, &partners).map(Some)

@@ -155,6 +155,19 @@ fn a_listener_without_the_secret_is_not_trusted() {
 }
 
 #[test]
+#[ignore = "it listens on a socket, so .ci/tcp runs it"]
+fn a_listener_that_never_answers_is_a_timeout() {
+    let address = "127.0.0.1:29405";
+    let _silent = TcpListener::bind(address).unwrap();
+    let impatient = tcp::Meeting {
+        timeout: Duration::from_millis(100),
+        ..meeting(address, 1, 2)
+    };
+    let error = impatient.attend().err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::TimedOut, "{error}");
+}
+
+#[test]
 fn an_address_or_a_secret_that_cannot_be_safe_is_refused() {
     let without_secret = tcp::Meeting {
         secret: b"",
@@ -166,6 +179,7 @@ fn an_address_or_a_secret_that_cannot_be_safe_is_refused() {
         (meeting("[::]:29404", 1, 2), "stands for all interfaces"),
         (meeting("127.0.0.1:0", 0, 2), "has the port 0"),
         (meeting("127.0.0.1", 0, 2), "is no known HOST:PORT"),
+        (meeting("127.0.0.1", 1, 2), "is no known HOST:PORT"),
         (meeting("127.0.0.1:29404", 2, 2), "there is no position 2"),
     ] {
         let error = meeting.attend().err().unwrap().to_string();

@@ -60,6 +60,14 @@ pub(super) struct Greeted {
     expected_answer: Hmac<Sha256>,
 }
 
+pub(super) enum Answer {
+    /// The listener has shown that it has the key.
+    Admitted(TcpStream),
+    Refused,
+    /// The timeout has passed.
+    Silence,
+}
+
 impl Greeted {
     /// Greets the listener as the member at `position`.
     pub fn new(mut stream: TcpStream, position: usize, key: &Key) -> io::Result<Greeted> {
@@ -76,18 +84,20 @@ impl Greeted {
         })
     }
 
-    /// Returns `None` unless the listener admits this member in time, and shows that it has the key.
-    pub fn wait_for_answer(self, timeout: Duration) -> Result<Option<TcpStream>, Error> {
+    pub fn wait_for_answer(self, timeout: Duration) -> Result<Answer, Error> {
         let mut answer = vec![];
         let mut stopwatch = Stopwatch::start();
-        while !read_on(&self.stream, &mut answer, PROOF_BYTES) && stopwatch.elapsed() < timeout {
+        while !read_on(&self.stream, &mut answer, PROOF_BYTES) {
+            if stopwatch.elapsed() >= timeout {
+                return Ok(Answer::Silence);
+            }
             interrupt::check(self.position)?;
             let writable = std::iter::empty();
             system::sleep_until_ready(Some(&self.stream), writable, LOOK_FOR_INTERRUPTS_EVERY);
         }
         match self.expected_answer.verify_slice(&answer) {
-            Ok(()) => Ok(Some(self.stream)),
-            Err(_) => Ok(None),
+            Ok(()) => Ok(Answer::Admitted(self.stream)),
+            Err(_) => Ok(Answer::Refused),
         }
     }
 }

@@ -18,7 +18,7 @@ use tracing::{debug, info};
 
 use super::{
     address::{self, Interface},
-    admission::{Acceptor, Greeted, Key, Streams},
+    admission::{Acceptor, Answer, Greeted, Key, Streams},
     network::TcpNetwork,
 };
 use crate::{
@@ -145,11 +145,19 @@ fn connect_to_all(
     }
     let mut streams = vec![];
     for (peer, greeted) in greeted {
-        let Some(stream) = greeted.wait_for_answer(timeout)? else {
-            let cause = "another program answers there";
-            return Err(unreachable_peer(position, peer, endpoints, cause));
-        };
-        streams.push((peer, stream));
+        match greeted.wait_for_answer(timeout)? {
+            Answer::Admitted(stream) => streams.push((peer, stream)),
+            Answer::Refused => {
+                let cause = "another program answers there";
+                return Err(unreachable_peer(position, peer, endpoints, cause));
+            }
+            Answer::Silence => {
+                return Err(Error::Silent {
+                    position: peer,
+                    timeout,
+                });
+            }
+        }
     }
     Ok(streams)
 }

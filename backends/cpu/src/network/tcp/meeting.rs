@@ -16,7 +16,7 @@ use tracing::info;
 
 use super::{
     address::Interface,
-    admission::{Acceptor, Greeted, Key},
+    admission::{Acceptor, Answer, Greeted, Key},
     forming::{ATTEMPT_TIMEOUT, Settings, connect},
     network::TcpNetwork,
 };
@@ -30,6 +30,7 @@ use crate::{
 
 const LEADER: usize = 0;
 const RETRY_EVERY: Duration = Duration::from_millis(20);
+const LOOK_UP_EVERY: Duration = Duration::from_millis(500);
 /// The others wait this much longer than the leader, which can say who is missing.
 const HEAD_START: Duration = Duration::from_secs(3);
 
@@ -86,8 +87,8 @@ impl Meeting<'_> {
     fn resolve(&self) -> Result<Vec<SocketAddr>, Error> {
         let address = self.address;
         let refusal = |cause: &str| Error::Rendezvous(format!("the address {address:?} {cause}"));
-        let addresses: Vec<SocketAddr> = match address.to_socket_addrs() {
-            Ok(addresses) => addresses.collect(),
+        let addresses = match self.look_up()? {
+            Ok(addresses) => addresses,
             Err(error) => return Err(refusal(&format!("is no known HOST:PORT ({error})"))),
         };
         if addresses.iter().any(|it| it.ip().is_unspecified()) {
@@ -99,6 +100,23 @@ impl Meeting<'_> {
             ));
         }
         Ok(addresses)
+    }
+
+    /// A scheduler may give the leader's name an address only once it has started. So the others
+    /// ask again until the timeout, unless the text is no HOST:PORT at all.
+    fn look_up(&self) -> Result<io::Result<Vec<SocketAddr>>, Error> {
+        let start = Instant::now();
+        loop {
+            let found = self.address.to_socket_addrs().map(Vec::from_iter);
+            let may_appear = found
+                .as_ref()
+                .is_err_and(|it| it.kind() != io::ErrorKind::InvalidInput);
+            if !may_appear || self.position == LEADER || start.elapsed() >= self.timeout {
+                return Ok(found);
+            }
+            interrupt::check(self.position)?;
+            thread::sleep(LOOK_UP_EVERY);
+        }
     }
 
     fn lead(&self, addresses: &[SocketAddr], key: Key) -> Result<TcpBootstrap, Error> {
@@ -137,13 +155,18 @@ impl Meeting<'_> {
         let cannot_greet = Error::cannot(position, "greet position 0");
         let own_address = stream.local_addr().map_err(&cannot_greet)?.ip();
         let greeted = Greeted::new(stream, position, key).map_err(cannot_greet)?;
-        let Some(stream) = greeted.wait_for_answer(self.timeout)? else {
-            return Err(Error::Rendezvous(format!(
+        match greeted.wait_for_answer(self.timeout)? {
+            Answer::Admitted(stream) => self.bootstrap(vec![(LEADER, stream)], own_address),
+            Answer::Refused => Err(Error::Rendezvous(format!(
                 "position {position} was not admitted at {address}: either its secret or its size is \
                  not that of position 0, or its position is taken, or another program listens there"
-            )));
-        };
-        self.bootstrap(vec![(LEADER, stream)], own_address)
+            ))),
+            Answer::Silence => Err(Error::NotJoined {
+                position: LEADER,
+                timeout: self.timeout,
+                advice: format!(": the program that listens at {address} does not answer"),
+            }),
+        }
     }
 
     /// The leader may not have started yet, so this tries until the timeout.
@@ -196,14 +219,16 @@ impl Meeting<'_> {
 
 impl TcpBootstrap {
     fn blocking(&mut self) -> Blocking<'_> {
-        let mut timeout = self.timeout;
-        if self.position != LEADER {
-            timeout = timeout.saturating_add(HEAD_START);
-        }
+        let grace = if self.position == LEADER {
+            Duration::ZERO
+        } else {
+            HEAD_START
+        };
         Blocking {
             network: &mut self.star,
             position: self.position,
-            timeout,
+            timeout: self.timeout,
+            grace,
         }
     }
 
