@@ -49,7 +49,7 @@ class Backend(_C10dBackend):
         self._communicator = _native.join(rendezvous.all_gather, rank, timeout.total_seconds(), interface)
         self._gloo: Any = dist.ProcessGroupGloo(dist.PrefixStore("gloo", rendezvous.store), rank, size, timeout)
         # If one rank left the group while another was still connecting to it, gloo would fail there.
-        self._gloo.barrier().wait()
+        self._open_gloo().barrier().wait()
         # This comes after both groups have formed, so that an error at one rank leaves no other waiting for that.
         self._report = Report(self._communicator, _native.apply_environment(self._communicator))
         self._calls = Calls(self._communicator, timeout)
