@@ -186,6 +186,8 @@ def check_sends(rank, size):
     sender = dist.recv(tensor := torch.tensor(0))
     assert sender == tensor == (rank - 1) % size
     work.wait()
+    # A receive from any source could otherwise take the message that comes next.
+    dist.barrier()
     send = dist.P2POp(dist.isend, torch.tensor(rank), (rank - 1) % size)
     for work in dist.batch_isend_irecv([send, dist.P2POp(dist.irecv, tensor, (rank + 1) % size)]):
         work.wait()
