@@ -3,7 +3,7 @@
 //! It holds whole numbers, so that the order in which the rules ran cannot decide anything.
 
 use itertools::Itertools;
-use kanga_ir::{Protocol, Topology};
+use kanga_ir::{Protocol, Topology, units::Latency};
 use smallvec::SmallVec;
 
 use crate::sketch::Profile;
@@ -25,7 +25,7 @@ pub struct Score {
 
 impl Score {
     pub fn new(topology: &Topology, profile: &Profile, can_rotate: bool) -> Score {
-        let picoseconds = |seconds: f64| (seconds * 1e12).round() as u64;
+        let picoseconds = |seconds: f64| Latency::from_seconds(seconds).0;
         let at_reference = |per_byte: f64| picoseconds(per_byte * REFERENCE_BYTES as f64);
         let by_axis = profile.busy_seconds_by_axis(topology);
         // Scores only nominate recipes, which are then priced under every protocol.

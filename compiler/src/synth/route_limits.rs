@@ -4,7 +4,7 @@
 //! faster one, above all at small sizes, and a greedy search does not see that by itself.
 
 use itertools::Itertools;
-use kanga_ir::topology::Route;
+use kanga_ir::{topology::Route, units::Latency};
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
 /// Besides all routes, at most this many limits are tried on the latency, and as many on the width.
@@ -74,5 +74,5 @@ impl RouteLimits {
 }
 
 fn picoseconds(route: &Route) -> u64 {
-    (route.latency * 1e12).round() as u64
+    Latency::from_seconds(route.latency).0
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kanga_ir::{
     Topology,
     topology::{Generation, Scope},
+    units::Latency,
 };
 use strum::VariantArray;
 
@@ -83,8 +84,8 @@ impl<'a> Parameters<'a> {
     pub fn topology(&self) -> Topology {
         let mut spec = self.original.spec();
         spec.nccl = self.nccl;
-        spec.startup = term::latency(self.get(Parameter::Startup));
-        spec.launch = term::latency(self.get(Parameter::Launch));
+        spec.startup = Latency::from_seconds(self.get(Parameter::Startup));
+        spec.launch = Latency::from_seconds(self.get(Parameter::Launch));
         for (index, axis) in spec.axes.iter_mut().enumerate() {
             for &term in Term::VARIANTS {
                 term.change(axis, self.scaling(index, term));

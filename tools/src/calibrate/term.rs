@@ -7,7 +7,6 @@ use kanga_ir::{
 };
 use strum::VariantArray;
 
-const PICOSECONDS_PER_SECOND: f64 = 1e12;
 /// Links that keep their proportions to a fitted one get this many significant digits.
 const DIGITS_OF_SCALED_VALUES: usize = 6;
 
@@ -76,11 +75,11 @@ impl Term {
                     }
                 }
             }
-            Term::Message => terms.message = latency(value),
-            Term::Ramp => terms.ramp = latency(value),
-            Term::LlLatency => terms.ll_latency = Some(latency(value)),
+            Term::Message => terms.message = Latency::from_seconds(value),
+            Term::Ramp => terms.ramp = Latency::from_seconds(value),
+            Term::LlLatency => terms.ll_latency = Some(Latency::from_seconds(value)),
             Term::LlEfficiency => terms.ll_efficiency = Some(value),
-            Term::Ll128Latency => terms.ll128_latency = Some(latency(value)),
+            Term::Ll128Latency => terms.ll128_latency = Some(Latency::from_seconds(value)),
             Term::Ll128Efficiency => terms.ll128_efficiency = Some(value),
             Term::ReduceEfficiency if axis.wiring.is_switched() => {
                 terms.reduces = true;
@@ -133,12 +132,8 @@ impl Scaling {
     }
 
     pub fn latency(self, old: Latency) -> Latency {
-        latency(self.of(old.seconds()))
+        Latency::from_seconds(self.of(old.seconds()))
     }
-}
-
-pub fn latency(seconds: f64) -> Latency {
-    Latency((seconds * PICOSECONDS_PER_SECOND).round() as u64)
 }
 
 pub fn round_to_digits(value: f64, digits: usize) -> f64 {
