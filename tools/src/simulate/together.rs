@@ -44,12 +44,20 @@ pub fn simulate_together(calls: &[Call], progress: Progress) -> Result<Together,
         });
     }
     let seconds_in_turn = seconds_in_turn(calls, &contenders, progress)?;
-    if calls.len() > MAX_PAIRED_CALLS {
-        return Ok(Together {
-            contenders,
-            seconds_in_turn,
-        });
+    if calls.len() <= MAX_PAIRED_CALLS {
+        play_pairs(calls, &mut contenders, progress)?;
     }
+    Ok(Together {
+        contenders,
+        seconds_in_turn,
+    })
+}
+
+fn play_pairs(
+    calls: &[Call],
+    contenders: &mut [Contender],
+    progress: Progress,
+) -> Result<(), Error> {
     for [first, second] in (0..calls.len()).array_combinations() {
         let seconds = if calls.len() == 2 {
             contenders
@@ -63,10 +71,7 @@ pub fn simulate_together(calls: &[Call], progress: Progress) -> Result<Together,
         contenders[first].seconds_beside.push((second, seconds[0]));
         contenders[second].seconds_beside.push((first, seconds[1]));
     }
-    Ok(Together {
-        contenders,
-        seconds_in_turn,
-    })
+    Ok(())
 }
 
 /// A rank is late only once, so each call waits for what is left of that when its turn comes.
@@ -84,14 +89,11 @@ fn seconds_in_turn(
         elapsed += if late == *call.late {
             contender.seconds_alone
         } else {
-            simulate(
-                &Call {
-                    late: &late,
-                    ..*call
-                },
-                progress,
-            )?
-            .seconds
+            let later_call = Call {
+                late: &late,
+                ..*call
+            };
+            simulate(&later_call, progress)?.seconds
         };
     }
     Ok(elapsed)

@@ -85,38 +85,36 @@ impl Meeting<'_> {
     }
 
     fn resolve(&self) -> Result<Vec<SocketAddr>, Error> {
-        let address = self.address;
-        let refusal = |cause: &str| Error::Rendezvous(format!("the address {address:?} {cause}"));
-        let addresses = match self.look_up()? {
-            Ok(addresses) => addresses,
-            Err(error) => return Err(refusal(&format!("is no known HOST:PORT ({error})"))),
-        };
+        let addresses = self.look_up()?;
         if addresses.iter().any(|it| it.ip().is_unspecified()) {
-            return Err(refusal("stands for all interfaces: give that of one"));
+            return Err(self.bad_address("stands for all interfaces: give that of one"));
         }
         if addresses.iter().any(|it| it.port() == 0) {
-            return Err(refusal(
-                "has the port 0, which the other members cannot find",
-            ));
+            return Err(self.bad_address("has the port 0, which the other members cannot find"));
         }
         Ok(addresses)
     }
 
     /// A scheduler may give the leader's name an address only once it has started. So the others
     /// ask again until the timeout, unless the text is no HOST:PORT at all.
-    fn look_up(&self) -> Result<io::Result<Vec<SocketAddr>>, Error> {
+    fn look_up(&self) -> Result<Vec<SocketAddr>, Error> {
         let start = Instant::now();
         loop {
-            let found = self.address.to_socket_addrs().map(Vec::from_iter);
-            let may_appear = found
-                .as_ref()
-                .is_err_and(|it| it.kind() != io::ErrorKind::InvalidInput);
-            if !may_appear || self.position == LEADER || start.elapsed() >= self.timeout {
-                return Ok(found);
+            let error = match self.address.to_socket_addrs() {
+                Ok(addresses) => return Ok(addresses.collect()),
+                Err(error) => error,
+            };
+            let is_malformed = error.kind() == io::ErrorKind::InvalidInput;
+            if is_malformed || self.position == LEADER || start.elapsed() >= self.timeout {
+                return Err(self.bad_address(&format!("is no known HOST:PORT ({error})")));
             }
             interrupt::check(self.position)?;
             thread::sleep(LOOK_UP_EVERY);
         }
+    }
+
+    fn bad_address(&self, cause: &str) -> Error {
+        Error::Rendezvous(format!("the address {:?} {cause}", self.address))
     }
 
     fn lead(&self, addresses: &[SocketAddr], key: Key) -> Result<TcpBootstrap, Error> {
