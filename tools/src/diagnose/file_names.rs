@@ -53,8 +53,10 @@ impl NamingScheme {
         })
     }
 
-    /// Does the same for a file that is empty, or that shows a failure. A dead host is in no other
-    /// log, so unless all names are one word with a number, a known host's partner may have another.
+    /// Does the same for a file that is empty, or that shows a failure.
+    ///
+    /// A dead host is in no other log, so this also takes a new name beside a known one. It does not
+    /// if the known names differ only in their digits, since a new host would then look like them.
     pub fn hosts_of_failure(&self, path: &str) -> Option<Vec<String>> {
         let is_known = |host: &str| self.known_hosts.contains_key(host);
         let is_new = |host: &str| self.could_be_new_host(host);

@@ -15,8 +15,8 @@ type HostSet = BTreeSet<String>;
 pub struct SideFiles {
     /// These sets of hosts have a run with times.
     timed: BTreeSet<HostSet>,
-    /// Every timed set of these sizes also has a file without a run.
-    sizes: Vec<usize>,
+    /// For these numbers of hosts, every timed set also has a file without a run.
+    host_counts: Vec<usize>,
 }
 
 impl SideFiles {
@@ -34,18 +34,18 @@ impl SideFiles {
                 }
             }
         }
-        let mut sizes = vec![];
-        for (size, sets) in timed.iter().into_group_map_by(|set| set.len()) {
+        let mut host_counts = vec![];
+        for (host_count, sets) in timed.iter().into_group_map_by(|set| set.len()) {
             if sets.len() > 1 && sets.iter().all(|set| with_other_file.contains(*set)) {
-                sizes.push(size);
+                host_counts.push(host_count);
             }
         }
-        SideFiles { timed, sizes }
+        SideFiles { timed, host_counts }
     }
 
     /// Whether a file that is named for these hosts, and gave this error, is a run that never started.
     pub fn is_failed_run(&self, hosts: &[String], error: &Error) -> bool {
-        let has_side_files = self.sizes.contains(&hosts.len());
+        let has_side_files = self.host_counts.contains(&hosts.len());
         match error {
             Error::NoTimes => !has_side_files,
             Error::Empty => {
